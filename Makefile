@@ -4,11 +4,12 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint bench-setup constraints
 
-demo: .venv/.kernels
+demo: .venv/.installed
 	$(BIN)/oeelm demo
 
-test: .venv/.kernels
-	$(BIN)/pytest
+test: .venv/.installed
+	$(BIN)/python -c 'from oeelm.model import warm_up; warm_up()'
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -16,7 +17,7 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench-setup: .venv/.kernels
+bench-setup: .venv/.installed
 	$(INSTALL) --editable '.[bench]'
 
 constraints: .venv/.installed
@@ -27,11 +28,4 @@ constraints: .venv/.installed
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
-	touch $@
-
-# Numba's cache does not notice a change in a kernel that is called from another file.
-.venv/.kernels: .venv/.installed $(shell find service/oeelm/learners service/oeelm/model -name '*.py')
-	find service -name '*.nb[ic]' -delete
-	@echo 'Compiling the kernels'
-	$(BIN)/python -c 'from oeelm.model import warm_up; warm_up()'
 	touch $@

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from oeelm.learners.compiled import Flags, Floats, Ints
+from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm_client.network import Network
 
 Regime = Literal["fixed", "selection", "evolution"]

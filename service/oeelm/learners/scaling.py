@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Ints, kernel
+from oeelm.kernels.compiled import Floats, Ints, kernel
 from oeelm_client.network import CLIP
 
 _LARGEST = 1e100  # beyond this, sums of squares could overflow

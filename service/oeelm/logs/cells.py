@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oeelm.learners.compiled import Floats
+from oeelm.kernels.compiled import Floats
 from oeelm.logs.options import LogOptions, TimeUnit
 from oeelm_client.errors import InputError
 

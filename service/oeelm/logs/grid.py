@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Flags, Floats, Ints
+from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm.logs.columns import Channels
 from oeelm.logs.signals import Signal
 from oeelm.logs.steps import Steps

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Ints, entry_kernel
+from oeelm.kernels.compiled import Floats, Ints, entry_kernel
 from oeelm.logs.columns import Channels
 from oeelm.logs.steps import Steps
 from oeelm_client.geometry import rotation_matrix, turn, turned, wrap

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from oeelm.learners.compiled import Flags, Floats, Ints
+from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm.logs.linear import LinearModels
 from oeelm.logs.reading import Recording
 from oeelm.logs.scores import Errors, Tally

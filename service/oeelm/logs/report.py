@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from oeelm.learners.compiled import Floats
+from oeelm.kernels.compiled import Floats
 from oeelm.logs.overview import Overview
 from oeelm.logs.reading import Recording
 from oeelm.logs.replay import Outcome

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Ints
+from oeelm.kernels.compiled import Floats, Ints
 from oeelm.logs.columns import Channels
 from oeelm.logs.linear import FORGETTING
 from oeelm_client.geometry import wrap

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from oeelm.learners.compiled import Floats, Ints
+from oeelm.kernels.compiled import Floats, Ints
 from oeelm.logs.options import LogOptions
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Flags, Floats, Ints
+from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm.logs.columns import Channels
 from oeelm.logs.signals import Signal
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oeelm.learners.compiled import Flags, Floats, Ints
+from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm.logs.cells import Cells, Column
 from oeelm.logs.columns import position
 from oeelm.logs.options import LogOptions

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from oeelm.learners.compiled import Flags, Floats, Ints, entry_kernel, sample_kernel
-from oeelm.learners.handle import Handle
-from oeelm.learners.matrices import fetch
+from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel, sample_kernel
+from oeelm.kernels.handle import Handle
+from oeelm.kernels.matrices import fetch
 from oeelm.model import sources
 from oeelm.model.encoding import Layout, advance, change, copy, encode, gap, shift, state_size
 from oeelm.model.statistics import Statistics, is_moving, measure

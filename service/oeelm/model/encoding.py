@@ -7,7 +7,7 @@ here may be a whole step, since its state comes first.
 import math
 from typing import NamedTuple
 
-from oeelm.learners.compiled import Floats, Ints, inlined
+from oeelm.kernels.compiled import Floats, Ints, inlined
 from oeelm.model import quaternions
 from oeelm_client.geometry import LARGEST
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from oeelm.learners.compiled import Flags, Floats, Ints, unchecked
-from oeelm.learners.handle import Handle, named_arrays
+from oeelm.kernels.compiled import Flags, Floats, Ints, unchecked
+from oeelm.kernels.handle import Handle, named_arrays
 from oeelm.model import core, statistics
 from oeelm.model.encoding import Layout
 from oeelm.model.learners import learner_memory, new_learner

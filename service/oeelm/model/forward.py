@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, overload
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats
+from oeelm.kernels.compiled import Floats
 from oeelm.model import queries
 from oeelm.model.engine import Engine
 from oeelm.model.learners import named_features

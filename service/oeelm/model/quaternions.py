@@ -2,7 +2,7 @@
 
 import math
 
-from oeelm.learners.compiled import Floats, Ints, inlined
+from oeelm.kernels.compiled import Floats, Ints, inlined
 
 Quaternion = tuple[float, float, float, float]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Ints
+from oeelm.kernels.compiled import Floats, Ints
 from oeelm.model import core, sources
 from oeelm.model.engine import Engine
 from oeelm_client import predictor

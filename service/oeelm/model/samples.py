@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from oeelm.learners.compiled import Floats
+from oeelm.kernels.compiled import Floats
 
 
 class Samples(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oeelm.learners.compiled import Floats, Ints, inlined
+from oeelm.kernels.compiled import Floats, Ints, inlined
 from oeelm.model.encoding import Layout, copy, same_state, shift
 
 MAX_SOURCES = 1024

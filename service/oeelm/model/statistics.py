@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Flags, Floats, Ints, inlined
+from oeelm.kernels.compiled import Flags, Floats, Ints, inlined
 
 _BLOCK, _RECENT_BLOCKS = 20, 10
 _BLOCKS_PER_USUAL, _USUAL_BLOCKS = 64, 16

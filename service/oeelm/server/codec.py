@@ -18,7 +18,7 @@ import msgspec
 import numpy as np
 from msgspec import Raw
 
-from oeelm.learners.compiled import Floats
+from oeelm.kernels.compiled import Floats
 from oeelm.server import pieces
 from oeelm_client.errors import InputError
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats
+from oeelm.kernels.compiled import Floats
 from oeelm.model import ForwardModel, Samples, Snapshot
 from oeelm.store.backing import Backing
 from oeelm.store.contents import Checkpoint, Contents, Entry, encode, write_checkpoint

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numba import njit
 
-from oeelm.learners.chance import new_generator, uniform
+from oeelm.kernels.rng import new_generator, uniform
 from oeelm.learners.classic import ClassicLearner
 from tests.learners.classic.transcription import Transcription
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from oeelm.kernels.handle import named_arrays
 from oeelm.learners.classic import ScaledClassicLearner
-from oeelm.learners.handle import named_arrays
 
 
 def samples(count, seed=0):

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
+from oeelm.kernels.simd import aligned_zeros
 from oeelm.learners.default import readout
-from oeelm.learners.lanes import aligned_zeros
 
 INPUTS, FEATURES, FIRST = 3, 20, 16
 

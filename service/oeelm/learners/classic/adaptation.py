@@ -1,11 +1,11 @@
 """Sutton and Whitehead's two unsupervised rules, as Mahmood and Sutton describe them."""
 
-from oeelm.learners.chance import below, uniform
+from oeelm.kernels.compiled import Flags, Floats
+from oeelm.kernels.rng import below, uniform
 from oeelm.learners.classic.arithmetic import inlined
 from oeelm.learners.classic.order import LARGEST, PROTECTION, key, ranked
 from oeelm.learners.classic.state import OFF, Lives, Rules, State, Units
 from oeelm.learners.classic.units import is_positive, set_threshold
-from oeelm.learners.compiled import Flags, Floats
 
 TOLERANCE = 0.05  # around the target frequency and the target density
 

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from oeelm.learners.compiled import Floats, Function
+from oeelm.kernels.compiled import Floats, Function
 
 BLOCK = 32  # numbers that `bits_at_most` compares at once
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oeelm.kernels.compiled import Floats, Ints, kernel
 from oeelm.learners.classic.arithmetic import BLOCK, bits_at_most, count_bits, inlined
-from oeelm.learners.compiled import Floats, Ints, kernel
 
 EXCLUDED = np.inf  # the key of a feature that takes no part
 LARGEST = sys.float_info.max

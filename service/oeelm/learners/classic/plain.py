@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
+from oeelm.kernels.compiled import Floats, entry_kernel
+from oeelm.kernels.handle import Handle
 from oeelm.learners.base import Population, Regime
 from oeelm.learners.classic.adaptation import adapt
 from oeelm.learners.classic.arithmetic import inlined
@@ -14,8 +16,6 @@ from oeelm.learners.classic.search import populate, search, track_utility
 from oeelm.learners.classic.settings import Settings
 from oeelm.learners.classic.state import OFF, STEP_SIZE, Activity, State, new_state, population
 from oeelm.learners.classic.units import activate_fast, backpropagate
-from oeelm.learners.compiled import Floats, entry_kernel
-from oeelm.learners.handle import Handle
 from oeelm_client.errors import InputError
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from oeelm.kernels.compiled import Flags, Floats
 from oeelm.learners.classic.arithmetic import exp_near_zero, inlined
 from oeelm.learners.classic.state import Readout, Rules
-from oeelm.learners.compiled import Flags, Floats
 
 # Autostep's constants, which its authors give as needing no tuning.
 META_RATE = 0.01  # mu

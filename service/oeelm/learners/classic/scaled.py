@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel
+from oeelm.kernels.handle import Handle, named_arrays
 from oeelm.learners.base import Counts, Population, Regime
 from oeelm.learners.classic.arithmetic import inlined
 from oeelm.learners.classic.readout import delta_rule, normalised_rate, output
@@ -19,8 +21,6 @@ from oeelm.learners.classic.uncertainty import (
     usual_std,
 )
 from oeelm.learners.classic.units import activate
-from oeelm.learners.compiled import Flags, Floats, Ints, entry_kernel
-from oeelm.learners.handle import Handle, named_arrays
 from oeelm.learners.scaling import Scaling, is_glitch, new_scaling, observe, standardise
 from oeelm_client.network import Network
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from oeelm.learners.chance import Generator, below, uniform
+from oeelm.kernels.compiled import Floats, entry_kernel
+from oeelm.kernels.handle import Handle
+from oeelm.kernels.rng import Generator, below, uniform
 from oeelm.learners.classic.arithmetic import count_bits, inlined
 from oeelm.learners.classic.order import Ranking, key, lowest, median
 from oeelm.learners.classic.state import MAGNITUDE, TRACE, Lives, Rules, State, Units
 from oeelm.learners.classic.units import is_positive, set_threshold
-from oeelm.learners.compiled import Floats, entry_kernel
-from oeelm.learners.handle import Handle
 
 NO_PARENT = -1
 ROUNDING = 1e-9  # step sizes this close are equal

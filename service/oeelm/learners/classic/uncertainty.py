@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oeelm.kernels.compiled import Floats
 from oeelm.learners.classic.arithmetic import inlined
-from oeelm.learners.compiled import Floats
 from oeelm.learners.scaling import Scaling
 
 _QUANTILE, _BEYOND = 1.645, 0.1  # this share of normal errors is beyond this many deviations

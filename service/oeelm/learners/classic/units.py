@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from oeelm.kernels.compiled import Floats
 from oeelm.learners.classic.arithmetic import count_bits, inlined, logistic_slope
 from oeelm.learners.classic.state import Activity, Units
-from oeelm.learners.compiled import Floats
 
 NARROW = 127  # fewer inputs than this have a sum that fits in a byte
 

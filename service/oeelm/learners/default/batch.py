@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.chance import Generator, below, uniform
-from oeelm.learners.compiled import Floats, Singles, kernel
+from oeelm.kernels.compiled import Floats, Singles, kernel
+from oeelm.kernels.matrices import multiply_rows
+from oeelm.kernels.rng import Generator, below, uniform
+from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default.frame import Frame, enter
 from oeelm.learners.default.memory import FRESH, NOBODY, Memory, pick
-from oeelm.learners.lanes import aligned_zeros, padded
-from oeelm.learners.matrices import multiply_rows
 from oeelm_client.network import CLIP
 
 TARGET_CLIP = 30.0  # standardised targets are held within this

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Ints, Singles, kernel
-from oeelm.learners.lanes import BLOCK, aligned_zeros, load, store
-from oeelm.learners.matrices import dot
+from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.matrices import dot
+from oeelm.kernels.simd import BLOCK, aligned_zeros, load, store
 
 ARCHIVE_SLOTS = 8
 NEW = -2  # a verdict, beside a slot and `SAME`

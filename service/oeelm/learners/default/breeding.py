@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from oeelm.learners.chance import Generator, below, normal, uniform
-from oeelm.learners.compiled import Floats, Singles, kernel
+from oeelm.kernels.compiled import Floats, Singles, kernel
+from oeelm.kernels.rng import Generator, below, normal, uniform
+from oeelm.kernels.triangle import entry
 from oeelm.learners.default.bodies import Bodies
 from oeelm.learners.default.features import Features
-from oeelm.learners.triangle import entry
 
 _TOURNAMENT = 4
 _MATURITY = 100  # samples for which a newborn is safe

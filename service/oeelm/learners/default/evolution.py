@@ -1,7 +1,7 @@
 """A generation: the nursery's best replace the weakest features, and the nursery is refilled."""
 
-from oeelm.learners.chance import Generator
-from oeelm.learners.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.rng import Generator
 from oeelm.learners.default.bodies import Bodies
 from oeelm.learners.default.breeding import mutate, tournament, weakest
 from oeelm.learners.default.features import Features, draw

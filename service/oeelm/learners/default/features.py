@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.chance import Generator, below, normal, uniform
-from oeelm.learners.compiled import Flags, Floats, Ints, Singles, kernel
-from oeelm.learners.lanes import aligned_zeros, padded
-from oeelm.learners.matrices import Matrix, multiply
+from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel
+from oeelm.kernels.matrices import Matrix, multiply
+from oeelm.kernels.rng import Generator, below, normal, uniform
+from oeelm.kernels.simd import aligned_zeros, padded
 
 _SCALE = 0.9  # of a random feature's weights and bias
 _SPARSE_SHARE = 0.8  # of random features start on a few inputs

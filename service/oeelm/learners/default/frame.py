@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, kernel
-from oeelm.learners.matrices import Matrix
+from oeelm.kernels.compiled import Floats, kernel
+from oeelm.kernels.matrices import Matrix
 from oeelm.learners.scaling import Scaling, new_scaling
 
 _TOLERANCE = 0.05  # of a standard deviation

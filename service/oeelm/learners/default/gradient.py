@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Singles, kernel
+from oeelm.kernels.compiled import Floats, Singles, kernel
+from oeelm.kernels.matrices import add_scaled, dot, multiply, multiply_rows
+from oeelm.kernels.simd import aligned_zeros, padded
+from oeelm.kernels.triangle import multiply_symmetric
 from oeelm.learners.default.batch import Batch
 from oeelm.learners.default.features import Features
-from oeelm.learners.lanes import aligned_zeros, padded
-from oeelm.learners.matrices import add_scaled, dot, multiply, multiply_rows
-from oeelm.learners.triangle import multiply_symmetric
 
 _RATE = 0.075  # at first, for a batch of 64; it falls with age, down to `_LEAST_SHARE` of this
 _SETTLING = 1000.0  # samples

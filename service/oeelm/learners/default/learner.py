@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oeelm.kernels.compiled import Flags, Floats, unchecked
+from oeelm.kernels.handle import Handle, named_arrays
+from oeelm.kernels.simd import padded
+from oeelm.kernels.triangle import stored_size
 from oeelm.learners.base import Counts, Population, Regime
-from oeelm.learners.compiled import Flags, Floats, unchecked
 from oeelm.learners.default import frame, memory, prediction, update
 from oeelm.learners.default.bodies import ARCHIVE_SLOTS
 from oeelm.learners.default.nursery import CANDIDATES
 from oeelm.learners.default.state import new_state, new_work
-from oeelm.learners.handle import Handle, named_arrays
-from oeelm.learners.lanes import padded
-from oeelm.learners.triangle import stored_size
 from oeelm_client.network import Network
 
 FEATURES = 256

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, kernel
-from oeelm.learners.lanes import aligned_zeros, padded
-from oeelm.learners.matrices import add_scaled, dot
+from oeelm.kernels.compiled import Floats, kernel
+from oeelm.kernels.matrices import add_scaled, dot
+from oeelm.kernels.simd import aligned_zeros, padded
 
 _PRIOR = 10.0
 _FORGETTING = 0.001  # per sample

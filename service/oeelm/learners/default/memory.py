@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.chance import Generator, below
-from oeelm.learners.compiled import Floats, Ints, kernel
+from oeelm.kernels.compiled import Floats, Ints, kernel
+from oeelm.kernels.rng import Generator, below
 
 CAPACITY = 8192
 FRESH = 8  # samples between gradient steps

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.chance import Generator, uniform
-from oeelm.learners.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.matrices import add_products, add_scaled, multiply
+from oeelm.kernels.rng import Generator, uniform
+from oeelm.kernels.simd import aligned_zeros
 from oeelm.learners.default.batch import Batch
-from oeelm.learners.lanes import aligned_zeros
-from oeelm.learners.matrices import add_products, add_scaled, multiply
 
 CANDIDATES = 32
 _HARD_SAMPLES = 8

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Singles, entry_kernel, kernel
+from oeelm.kernels.compiled import Floats, Singles, entry_kernel, kernel
+from oeelm.kernels.handle import Handle
+from oeelm.kernels.matrices import dot, multiply_rows
+from oeelm.kernels.triangle import multiply_symmetric
 from oeelm.learners.default.features import Features, activate
 from oeelm.learners.default.frame import Frame, enter, leave
 from oeelm.learners.default.linear import LinearFilter
 from oeelm.learners.default.state import Forward, State
 from oeelm.learners.default.uncertainty import spread, widening
-from oeelm.learners.handle import Handle
-from oeelm.learners.matrices import dot, multiply_rows
-from oeelm.learners.triangle import multiply_symmetric
 from oeelm_client.network import CLIP
 
 _ROWS = 12  # at a time: a multiple of the products' blocks that stays in the cache

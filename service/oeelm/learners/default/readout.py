@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from oeelm.learners.compiled import Floats, Singles, inlined, kernel
-from oeelm.learners.lanes import aligned_zeros, padded
-from oeelm.learners.matrices import add_scaled, dot
-from oeelm.learners.triangle import entry, multiply_symmetric, new_triangle, put, stretch
+from oeelm.kernels.compiled import Floats, Singles, inlined, kernel
+from oeelm.kernels.matrices import add_scaled, dot
+from oeelm.kernels.simd import aligned_zeros, padded
+from oeelm.kernels.triangle import entry, multiply_symmetric, new_triangle, put, stretch
 
 # Variances of readout weights, in units of the noise.
 _LINEAR_PRIOR = 10.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Ints, kernel
+from oeelm.kernels.compiled import Floats, Ints, kernel
 
 _RATE = 0.05
 _STILL = 0.02  # the recent variance of a standardised input that has stopped

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.matrices import add_scaled, dot
+from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default.bodies import NEW
-from oeelm.learners.lanes import aligned_zeros, padded
-from oeelm.learners.matrices import add_scaled, dot
 
 _RATE = 0.01
 _MEDIAN_STEP, _LEAST_MEDIAN = 1.03, 1e-4

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oeelm.kernels.compiled import Floats, Ints, Singles
+from oeelm.kernels.rng import Generator, new_generator
+from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.base import Regime
-from oeelm.learners.chance import Generator, new_generator
-from oeelm.learners.compiled import Floats, Ints, Singles
 from oeelm.learners.default.batch import Batch, new_batch
 from oeelm.learners.default.bodies import ARCHIVE_SLOTS, Bodies, new_bodies
 from oeelm.learners.default.features import Features, new_features
@@ -19,7 +20,6 @@ from oeelm.learners.default.readout import Covariance, new_covariance
 from oeelm.learners.default.rest import Rest, new_rest
 from oeelm.learners.default.reversal import Reversal, new_reversal
 from oeelm.learners.default.whitening import Whitening, new_whitening
-from oeelm.learners.lanes import aligned_zeros, padded
 
 
 class State(NamedTuple):

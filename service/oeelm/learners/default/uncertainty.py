@@ -2,7 +2,7 @@
 
 import math
 
-from oeelm.learners.compiled import Floats, kernel
+from oeelm.kernels.compiled import Floats, kernel
 from oeelm.learners.scaling import Scaling
 
 _QUANTILE, _COVERAGE = 1.645, 0.9

@@ -1,7 +1,9 @@
 """One update for each sample: the order of the default learner's steps."""
 
+from oeelm.kernels.compiled import Flags, Floats, entry_kernel, kernel, sample_kernel
+from oeelm.kernels.handle import Handle
+from oeelm.kernels.matrices import fetch
 from oeelm.learners import scaling
-from oeelm.learners.compiled import Flags, Floats, entry_kernel, kernel, sample_kernel
 from oeelm.learners.default import (
     batch,
     bodies,
@@ -21,8 +23,6 @@ from oeelm.learners.default import (
     whitening,
 )
 from oeelm.learners.default.state import State, Work
-from oeelm.learners.handle import Handle
-from oeelm.learners.matrices import fetch
 
 _FIRST_REHEARSAL = 100  # samples
 _GENERATION = 8  # gradient steps

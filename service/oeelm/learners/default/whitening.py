@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.learners.compiled import Floats, Ints, Singles, kernel
-from oeelm.learners.lanes import aligned_zeros, padded
-from oeelm.learners.matrices import add_scaled, dot, multiply
+from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.matrices import add_scaled, dot, multiply
+from oeelm.kernels.simd import aligned_zeros, padded
 
 _RIDGE = 0.5  # keeps directions that the data hardly explores from being amplified
 _RATE = 0.005

@@ -6,8 +6,8 @@ Each row goes to the end of the block that holds its diagonal, so near the diago
 mirror images are stored.
 """
 
-from oeelm.learners.compiled import Singles, inlined, kernel
-from oeelm.learners.lanes import BLOCK, aligned_zeros, fma, load, prefetch, repeat, store, total
+from oeelm.kernels.compiled import Singles, inlined, kernel
+from oeelm.kernels.simd import BLOCK, aligned_zeros, fma, load, prefetch, repeat, store, total
 
 _TILE = 4 * BLOCK
 _AHEAD = 16 * _TILE  # how far ahead of its use a tile is fetched

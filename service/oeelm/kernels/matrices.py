@@ -8,8 +8,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from oeelm.learners.compiled import kernel
-from oeelm.learners.lanes import fma, lane_count, load, prefetch, repeat, store, total
+from oeelm.kernels.compiled import kernel
+from oeelm.kernels.simd import fma, lane_count, load, prefetch, repeat, store, total
 
 Matrix = NDArray[Any]
 

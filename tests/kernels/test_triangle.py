@@ -5,7 +5,7 @@ import pytest
 from numba import njit
 from numpy.testing import assert_allclose
 
-from oeelm.learners import triangle
+from oeelm.kernels import triangle
 
 
 @njit

@@ -7,6 +7,8 @@ import numpy as np
 from numba import njit, typeof
 from numpy.typing import NDArray
 
+from oeelm.kernels.cache import SourceCache
+
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
@@ -35,12 +37,18 @@ def inlined(function: Function) -> Function:
 
 def entry_kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may read a `Handle` and create arrays."""
-    return cast(Function, njit(_nrt=True, cache=True, nogil=True, **_OPTIONS)(function))
+    return _cached(function, allocates=True)
 
 
 def sample_kernel(function: Function) -> Function:
     """An `entry_kernel` that every sample calls. It creates no arrays, which makes a call cheap."""
-    return cast(Function, njit(_nrt=False, cache=True, nogil=True, **_OPTIONS)(function))
+    return _cached(function, allocates=False)
+
+
+def _cached(function: Function, allocates: bool) -> Function:
+    dispatcher = njit(_nrt=allocates, nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = SourceCache(function)
+    return cast(Function, dispatcher)
 
 
 def unchecked(entry: Function, *example: object) -> Function:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numba import njit
 
-from oeelm.learners import matrices
+from oeelm.kernels import matrices
 
 
 @njit

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from oeelm.learners.compiled import kernel
+from oeelm.kernels.compiled import kernel
 
 Generator = NDArray[np.uint64]
 

@@ -1,0 +1,1 @@
+"""The Numba machinery, and the arithmetic that kernels share. It knows nothing of learning."""
