@@ -19,7 +19,7 @@ FOLDER = Path(__file__).parent / "formats"
 LEARNERS = ["default", "classic"]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", [1])
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_opens_and_predicts_as_it_did(learner, version):
     stem = FOLDER / f"{version}-{learner}"

@@ -33,18 +33,8 @@ class Counts(NamedTuple):
     body_returns: int = 0  # to a known one
 
 
-class Learner(Protocol):
-    """Learns `y` from `x`, both unscaled, as C-ordered float64 with one row a sample.
-
-    Its constructor takes `inputs, outputs, features, regime, archive, seed`. Only `learn` changes
-    it. It keeps no reference to an argument, and predicts finite numbers from any `x`.
-    """
-
-    def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
-        """One update a row. Fills `predicted`, made before the row's update, and `glitch`.
-
-        A glitch is a row too far from the data to be learned, or one that is not finite.
-        """
+class Frozen(Protocol):
+    """What queries need of a learner. No method changes anything, so threads may share it."""
 
     def predict(self, x: Floats) -> Floats:
         """(B, inputs) -> (B, outputs)."""
@@ -58,9 +48,35 @@ class Learner(Protocol):
     def network(self) -> Network:
         """A frozen NumPy copy of `predict`."""
 
+
+class Learner(Frozen, Protocol):
+    """Learns `y` from `x`, both unscaled, as C-ordered float64 with one row a sample.
+
+    Its constructor takes `inputs, outputs, features, regime, archive, seed`. Only `learn` changes
+    it. It keeps no reference to an argument, and predicts finite numbers from any `x`.
+    """
+
+    def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
+        """One update a row. Fills `predicted`, made before the row's update, and `glitch`.
+
+        A glitch is a row too far from the data to be learned, or one that is not finite.
+        """
+
     def population(self) -> Population: ...
 
     def counts(self) -> Counts: ...
+
+    def freeze(self) -> Frozen:
+        """A copy of what queries read, which later learning does not change."""
+
+    def export(self) -> dict[str, NDArray[Any]]:
+        """A copy of all that must be stored for the learner to go on bit for bit."""
+
+    def restore(self, arrays: dict[str, NDArray[Any]], version: int) -> None:
+        """Fill a new learner from the arrays of a model file of format `version`.
+
+        Raises `ValueError` if they do not fit its settings, or would take a kernel out of bounds.
+        """
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """The whole state, not copied. To restore it, write into these arrays and call `check`.

@@ -1,5 +1,6 @@
 """The papers' learner for a model: continuous inputs of any scale, and several outputs."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel
 from oeelm.kernels.handle import Handle, named_arrays
-from oeelm.learners.base import Counts, Population, Regime
+from oeelm.learners.base import Counts, Frozen, Population, Regime
 from oeelm.learners.classic.arithmetic import inlined
 from oeelm.learners.classic.readout import delta_rule, normalised_rate, output
 from oeelm.learners.classic.search import populate, search, track_utility
@@ -22,6 +23,7 @@ from oeelm.learners.classic.uncertainty import (
 )
 from oeelm.learners.classic.units import activate
 from oeelm.learners.scaling import Scaling, is_glitch, new_scaling, observe, standardise
+from oeelm_client.files import check_arrays
 from oeelm_client.network import Network
 
 ARCHIVE_SHARE = 0.5  # of the features, at most
@@ -116,6 +118,18 @@ class ScaledClassicLearner:
     def arrays(self) -> dict[str, NDArray[Any]]:
         arrays = named_arrays(self._state)
         return {name: a for name, a in arrays if a.size and not name.startswith(_WORKING_SPACE)}
+
+    def export(self) -> dict[str, NDArray[Any]]:
+        return {name: array.copy() for name, array in self.arrays().items()}
+
+    def restore(self, arrays: dict[str, NDArray[Any]], version: int) -> None:
+        check_arrays(arrays, like=self.arrays())
+        for name, array in self.arrays().items():
+            array[...] = arrays[name]
+        self.check()
+
+    def freeze(self) -> Frozen:
+        return copy.deepcopy(self)
 
     def check(self) -> None:
         state, lives = self._state, self._state.core.lives

@@ -1,5 +1,6 @@
 """The default learner behind the interface that a model uses."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from oeelm.kernels.compiled import Flags, Floats, unchecked
 from oeelm.kernels.handle import Handle, named_arrays
 from oeelm.kernels.simd import padded
 from oeelm.kernels.triangle import stored_size
-from oeelm.learners.base import Counts, Population, Regime
+from oeelm.learners.base import Counts, Frozen, Population, Regime
 from oeelm.learners.default import frame, memory, prediction, update
 from oeelm.learners.default.bodies import ARCHIVE_SLOTS
 from oeelm.learners.default.nursery import CANDIDATES
 from oeelm.learners.default.state import new_state, new_work
+from oeelm_client.files import check_arrays
 from oeelm_client.network import Network
 
 FEATURES = 256
@@ -122,6 +124,21 @@ class DefaultLearner:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return dict(named_arrays(self._state))
+
+    def export(self) -> dict[str, NDArray[Any]]:
+        return {name: array.copy() for name, array in self.arrays().items()}
+
+    def restore(self, arrays: dict[str, NDArray[Any]], version: int) -> None:
+        check_arrays(arrays, like=self.arrays())
+        for name, array in self.arrays().items():
+            array[...] = arrays[name]
+        self.check()
+
+    def freeze(self) -> Frozen:
+        frozen = copy.copy(self)
+        frozen._handle = copy.deepcopy(self._handle)
+        frozen._state = frozen._handle.state
+        return frozen
 
     def check(self) -> None:
         s = self._state
