@@ -17,6 +17,7 @@ from oeelm_client.errors import (
     OeelmError,
     StorageError,
     StreamEndedError,
+    UnavailableError,
 )
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ __all__ = [
     "RemoteModel",
     "StorageError",
     "StreamEndedError",
+    "UnavailableError",
 ]
 
 # Imported on first use: the server and a local model use this package, but no HTTP client.

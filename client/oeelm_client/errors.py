@@ -2,15 +2,23 @@
 
 
 class OeelmError(Exception):
-    """The base of every error. `code` is the name that the wire protocol gives its cause."""
+    """The base of every error. `code` is the name that the wire protocol gives its cause.
+
+    `retryable` says that the cause may pass by itself, so that the same request can succeed later.
+    """
 
     code = "internal"
+    retryable = False
 
-    def __init__(self, message: str, code: str | None = None) -> None:
+    def __init__(
+        self, message: str, code: str | None = None, *, retryable: bool | None = None
+    ) -> None:
         super().__init__(message)
         self.message = message
         if code is not None:
             self.code = code
+        if retryable is not None:
+            self.retryable = retryable
 
 
 class InputError(OeelmError, ValueError):
@@ -47,12 +55,14 @@ class BusyError(OeelmError):
     """The server has no room for this request now. Nothing changed; try again later."""
 
     code = "busy"
+    retryable = True
 
 
 class StorageError(OeelmError):
     """The data folder cannot be used, so nothing was learned or changed."""
 
     code = "storage_failed"
+    retryable = True
 
 
 class StreamEndedError(OeelmError):
@@ -77,16 +87,39 @@ class DeadlineError(OeelmError, TimeoutError):
     """No reply came in time. The server may still carry out the request."""
 
     code = "deadline"
+    retryable = True
 
 
 class DisconnectedError(OeelmError, ConnectionError):
-    """The server cannot be reached, or the client is closed."""
+    """The server cannot be reached, or the client is closed, which is not `retryable`."""
 
     code = "disconnected"
+    retryable = True
 
 
+class UnavailableError(DisconnectedError):
+    """The model is being loaded, or is moving to another node. Nothing changed."""
+
+    code = "unavailable"
+
+
+_BAD_INPUT = (
+    "bad_file",
+    "invalid",
+    "invalid_name",
+    "malformed",
+    "method_not_allowed",
+    "missing_channel",
+    "missing_past",
+    "newer_format",
+    "no_jacobian",
+    "not_finite",
+    "not_unit",
+    "unknown_channel",
+    "wrong_length",
+)
 _BY_CODE: dict[str, type[OeelmError]] = {
-    "internal": OeelmError,
+    **dict.fromkeys(_BAD_INPUT, InputError),
     "forbidden": AccessError,
     **{
         kind.code: kind
@@ -100,11 +133,18 @@ _BY_CODE: dict[str, type[OeelmError]] = {
             StreamEndedError,
             ModelReplacedError,
             ModelDeletedError,
+            UnavailableError,
         )
     },
 }
 
 
-def error_for(code: str, message: str) -> OeelmError:
-    """The exception for an error frame or an HTTP error's body. Other codes are bad input."""
-    return _BY_CODE.get(code, InputError)(message, code)
+def error_for(
+    code: str, message: str, retryable: bool | None = None, status: int | None = None
+) -> OeelmError:
+    """The exception for an error frame, or for the body of an HTTP error with this `status`.
+
+    A newer server may have codes that are unknown here. They are bad input only if HTTP says so.
+    """
+    kind = _BY_CODE.get(code, InputError if status == 422 else OeelmError)
+    return kind(message, code, retryable=retryable)

@@ -74,8 +74,8 @@ class Session:
                 self._check_handshake(event)
             elif isinstance(event, Frame) and event.opcode in _DATA:
                 self._fragments.append(event)
-                if event.fin:
-                    self._handle(self._assemble())
+                if event.fin and (reply := self._assemble()):
+                    self._handle(reply)
         if self._socket.handshake_exc or self._socket.state > State.OPEN:
             socket = self._socket
             raise ConnectionError(socket.handshake_exc or socket.close_rcvd or socket.parser_exc)
@@ -137,7 +137,7 @@ class Session:
             self.end(error)
         raise ConnectionError(error.message)
 
-    def _assemble(self) -> Reply:
+    def _assemble(self) -> Reply | None:
         fragments, self._fragments = self._fragments, []
         data = b"".join([fragment.data for fragment in fragments])
         try:
