@@ -1,12 +1,12 @@
 """The frames of a model's stream: one set of types for JSON and MessagePack.
 
 `docs/protocol.md` is the specification. A request with an unknown field is refused, so that a
-misspelling shows. A reply may gain fields, which readers ignore.
+misspelling shows. A newer server may send more fields and more types of frame, which readers skip.
 """
 
 import re
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, get_args
 
 import msgspec
 import numpy as np
@@ -22,7 +22,7 @@ NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 Seq = Annotated[int, Meta(ge=1, le=MAX_SEQ)]
 Source = Annotated[str, Meta(min_length=1, max_length=128)] | int
 
-Number = float | None  # JSON writers turn NaN into null, which is refused as `not_finite`
+Number = float | None  # JSON has no NaN, so null stands for it
 Vector = list[Number] | dict[str, Number]
 VectorOrRows = list[Number | Vector] | dict[str, Number]
 Packed = bytes  # MessagePack only: little-endian float64, row after row
@@ -30,8 +30,9 @@ PACKED = np.dtype("<f8")
 
 
 class Close(IntEnum):
-    """Why the server closed a socket. An `Error` frame with the cause comes first."""
+    """Why the server closed a socket. But for 1012, an `Error` frame with the cause comes first."""
 
+    UNAVAILABLE = 1012
     STORAGE_FAILED = 1013
     MODEL_DELETED = 4404
     MODEL_REPLACED = 4409
@@ -117,15 +118,25 @@ class Prediction(_Reply, tag="prediction"):
 
 
 class Error(_Reply, tag="error"):
-    """A refusal. `seq` is null if the frame had none to read, or the error answers no frame."""
+    """A refusal. `seq` is null if the frame had none to read, or the error answers no frame.
+
+    `retryable` says whether the same request may succeed later. Servers before 0.2 leave it out.
+    """
 
     seq: int | None
     code: str
     message: str
+    retryable: bool | None = None
+
+
+class _AnyReply(Struct):
+    type: str
 
 
 Request = Learn | LearnMany | Predict
 Reply = Hello | Ack | Prediction | Error
+
+_REPLY_TYPES = {kind.__struct_config__.tag for kind in get_args(Reply)}
 
 encode_binary = msgspec.msgpack.Encoder().encode
 _encode_json = msgspec.json.Encoder().encode
@@ -146,9 +157,21 @@ def encode_text(frame: Request | Reply) -> str:
     return _encode_json(frame).decode()
 
 
-def decode_reply(data: str | bytes) -> Reply:
-    """A text frame as JSON, a binary one as MessagePack. Raises `msgspec.DecodeError`."""
-    return _json_replies.decode(data) if isinstance(data, str) else _binary_replies.decode(data)
+def decode_reply(data: str | bytes) -> Reply | None:
+    """A text frame as JSON, a binary one as MessagePack. Raises `msgspec.DecodeError`.
+
+    A frame of an unknown type gives `None`. It answers no request.
+    """
+    try:
+        return _json_replies.decode(data) if isinstance(data, str) else _binary_replies.decode(data)
+    except msgspec.ValidationError:
+        if isinstance(data, str):
+            frame = msgspec.json.decode(data, type=_AnyReply)
+        else:
+            frame = msgspec.msgpack.decode(data, type=_AnyReply)
+        if frame.type in _REPLY_TYPES:
+            raise
+        return None
 
 
 def pack(values: ArrayLike) -> Packed:
