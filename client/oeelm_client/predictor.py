@@ -1,6 +1,6 @@
 """A frozen copy of a model that runs on NumPy alone."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -87,7 +87,7 @@ class Predictor:
         return files.pack("predictor", FORMAT, contents, arrays)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
+    def from_bytes(cls, data: bytes) -> "Predictor":
         """Raises `InputError` with the code `bad_file` or `newer_format`."""
         c, arrays = files.unpack("predictor", FORMAT, _Contents, data)
         try:

@@ -1,6 +1,6 @@
 """What a model answers, the same in process and through a server."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oeelm_client.network import Floats
@@ -54,3 +54,18 @@ class Status:
     body: int  # the current one; bodies are numbered from 0 as they first appear
     body_changes: int  # to a new body or to a known one
     body_returns: int  # to a known one
+
+    # Later releases added these. They have defaults, so that a client can read an older server.
+    body_name: str | None = None
+    # By action: the share of its variation that the state and the other actions do not explain.
+    excitation: dict[str, float] = field(default_factory=dict)
+    # `skill` of rollouts, by their number of steps; None until their outcomes have arrived.
+    horizon_skill: dict[str, float | None] = field(default_factory=lambda: {"10": None, "30": None})
+    # The state channels that are missing now, and for how many samples in a row they have been.
+    missing: dict[str, int] = field(default_factory=dict)
+    history_used: int = 0  # the past steps that the model uses now
+
+    # Of a served model. They say nothing of what it has learned, so `==` leaves them out.
+    refused: int = field(default=0, compare=False)  # samples
+    last_refusal: str | None = field(default=None, compare=False)  # the latest reason
+    idle_seconds: float | None = field(default=None, compare=False)  # since a sample was accepted

@@ -2,6 +2,7 @@
 
 from oeelm.model.forward import ForwardModel
 from oeelm.model.samples import Samples
+from oeelm.model.served import ServedModel
 from oeelm.model.snapshot import Snapshot
 from oeelm.model.spec import ModelSpec
 from oeelm.model.warming import warm_up
@@ -13,6 +14,7 @@ __all__ = [
     "Linearization",
     "ModelSpec",
     "Samples",
+    "ServedModel",
     "Snapshot",
     "Status",
     "warm_up",

@@ -101,6 +101,7 @@ class Engine:
             body=int(counts.body),
             body_changes=int(counts.body_changes),
             body_returns=int(counts.body_returns),
+            history_used=self.encoding.channels.history,
         )
 
     def snapshot(self) -> Snapshot:

@@ -183,6 +183,11 @@ class ForwardModel:
         """How many have been learned."""
         return self._engine.counters.samples.item()
 
+    @property
+    def observed(self) -> int:
+        """The same, including those that came while paused."""
+        return self._engine.counters.observed.item()
+
     def status(self) -> Status:
         with self._writing:
             return self._engine.status()
@@ -205,6 +210,15 @@ class ForwardModel:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
+
+    def to_bytes(self) -> bytes:
+        """The model file. The same state gives the same bytes."""
+        return self.snapshot().to_bytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """The model in a model file, which goes on bit for bit. A bad file raises `InputError`."""
+        return cls.restore(Snapshot.from_bytes(data))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. If that fails or is cut short, an older file at `path` stays."""

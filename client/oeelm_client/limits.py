@@ -1,0 +1,9 @@
+"""Numbers that NumPy code and compiled kernels share.
+
+They stand apart because a kernel is compiled anew whenever a file that it imports changes.
+"""
+
+import sys
+
+CLIP = 6.0  # standardised inputs are held within this
+LARGEST = sys.float_info.max  # sums are held within this, so that they stay finite
