@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from oeelm.kernels.compiled import Flags, Floats, Ints
+from oeelm.learners.findings import Finding, KnownBody, Outbox
 from oeelm_client.network import Network
 
 Regime = Literal["fixed", "selection", "evolution"]
@@ -56,6 +57,9 @@ class Learner(Frozen, Protocol):
     it. It keeps no reference to an argument, and predicts finite numbers from any `x`.
     """
 
+    outbox: Outbox
+    nameable_bodies: int  # how many `keep_body` can keep
+
     def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
         """One update a row. Fills `predicted`, made before the row's update, and `glitch`.
 
@@ -65,6 +69,17 @@ class Learner(Frozen, Protocol):
     def population(self) -> Population: ...
 
     def counts(self) -> Counts: ...
+
+    def take_findings(self) -> list[Finding]:
+        """Empty the outbox."""
+
+    def bodies(self) -> list[KnownBody]: ...
+
+    def set_body(self, number: int | None) -> int:
+        """Make a known body current, or with `None` a new one. Keeps it, and returns its number."""
+
+    def keep_body(self, number: int) -> None:
+        """Never drop this body. `export` does not record that: say it again after `restore`."""
 
     def freeze(self) -> Frozen:
         """A copy of what queries read, which later learning does not change."""

@@ -22,6 +22,7 @@ from oeelm.learners.classic.uncertainty import (
     usual_std,
 )
 from oeelm.learners.classic.units import activate
+from oeelm.learners.findings import Finding, KnownBody, new_outbox
 from oeelm.learners.scaling import Scaling, is_glitch, new_scaling, observe, standardise
 from oeelm_client.files import check_arrays
 from oeelm_client.network import Network
@@ -48,7 +49,12 @@ class ScaledState(NamedTuple):
 
 
 class ScaledClassicLearner:
-    """Implements `Learner`, with the papers' settings and a bounded archive."""
+    """Implements `Learner`, with the papers' settings and a bounded archive.
+
+    That archive holds features, not bodies. So there is one body, and nothing is ever found out.
+    """
+
+    nameable_bodies = 0
 
     def __init__(
         self, inputs: int, outputs: int, features: int, regime: Regime, archive: bool, seed: int
@@ -71,6 +77,7 @@ class ScaledClassicLearner:
             space=Space(np.zeros(inputs), np.zeros(outputs), np.zeros(outputs)),
         )
         self._handle = Handle(self._state)
+        self.outbox = new_outbox()
         populate(Handle(self._state.core))
 
     @staticmethod
@@ -114,6 +121,19 @@ class ScaledClassicLearner:
         lives = self._state.core.lives
         replaced = int(lives.births[0]) - len(lives.id)
         return Counts(replaced, int(lives.archive_size[0]), int(self._state.glitches[0]))
+
+    def take_findings(self) -> list[Finding]:
+        return []
+
+    def bodies(self) -> list[KnownBody]:
+        samples = self._state.inputs.samples[0] + self._state.glitches[0]
+        return [KnownBody(0, int(samples), 0)]
+
+    def set_body(self, number: int | None) -> int:
+        raise ValueError("the classic learner keeps no bodies apart")
+
+    def keep_body(self, number: int) -> None:
+        raise ValueError("the classic learner keeps no bodies apart")
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         arrays = named_arrays(self._state)

@@ -10,9 +10,10 @@ from oeelm.kernels.compiled import Flags, Floats, unchecked
 from oeelm.kernels.handle import Handle, named_arrays
 from oeelm.kernels.simd import padded
 from oeelm.kernels.triangle import stored_size
+from oeelm.learners import findings
 from oeelm.learners.base import Counts, Frozen, Population, Regime
 from oeelm.learners.default import frame, memory, prediction, update
-from oeelm.learners.default.bodies import ARCHIVE_SLOTS
+from oeelm.learners.default.bodies import ARCHIVE_SLOTS, NEW
 from oeelm.learners.default.nursery import CANDIDATES
 from oeelm.learners.default.state import new_state, new_work
 from oeelm_client.files import check_arrays
@@ -39,6 +40,9 @@ class DefaultLearner:
         self._state = new_state(inputs, outputs, features, archive, seed, rehearsals, motors)
         self._handle = Handle(self._state)
         self._work = Handle(new_work(inputs, outputs, features, regime, rehearsals))
+        self.outbox = self._work.state.outbox
+        self._kept: set[int] = set()
+        self.nameable_bodies = ARCHIVE_SLOTS if archive else 0
         update.populate(self._handle)
         rows, flags = np.empty((0, 0)), np.empty(0, np.bool_)
         self._learn = unchecked(update.learn, self._handle, self._work, rows, rows, rows, flags)
@@ -121,6 +125,28 @@ class DefaultLearner:
             body_changes=int(s.bodies.changes[0]),
             body_returns=int(s.bodies.returns[0]),
         )
+
+    def take_findings(self) -> list[findings.Finding]:
+        return findings.take(self.outbox, int(self._state.samples[0]))
+
+    def bodies(self) -> list[findings.KnownBody]:
+        s = self._state
+        ago = s.inputs.seen.samples[0] - s.bodies.left
+        ago[s.bodies.current[0]] = 0
+        rows = zip(s.bodies.number.tolist(), s.memory.held.tolist(), ago.tolist(), strict=True)
+        return [findings.KnownBody(*row) for row in rows if row[0] >= 0]
+
+    def set_body(self, number: int | None) -> int:
+        s = self._state
+        slot = NEW if number is None else s.bodies.number.tolist().index(number)
+        if number is None and s.samples[0] == 0 and not self._kept:
+            slot = 0
+        update.set_body(self._handle, self._work, slot)
+        self.keep_body(self.counts().body)
+        return self.counts().body
+
+    def keep_body(self, number: int) -> None:
+        self._kept.add(number)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return dict(named_arrays(self._state))

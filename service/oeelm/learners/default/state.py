@@ -20,6 +20,7 @@ from oeelm.learners.default.readout import Covariance, new_covariance
 from oeelm.learners.default.rest import Rest, new_rest
 from oeelm.learners.default.reversal import Reversal, new_reversal
 from oeelm.learners.default.whitening import Whitening, new_whitening
+from oeelm.learners.findings import Outbox, new_outbox
 
 
 class State(NamedTuple):
@@ -68,6 +69,7 @@ class Work(NamedTuple):
     gradients: Gradients
     trial: Trial
     scores: Floats
+    outbox: Outbox
     replacing: bool
     inheriting: bool
 
@@ -118,6 +120,7 @@ def new_work(inputs: int, outputs: int, features: int, regime: Regime, rehearsal
         gradients=new_gradients(inputs, outputs, features, size),
         trial=trial,
         scores=np.zeros(trial.children.shape[1]),
+        outbox=new_outbox(),
         replacing=regime != "fixed",
         inheriting=regime == "evolution",
     )

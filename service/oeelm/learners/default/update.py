@@ -1,9 +1,11 @@
 """One update for each sample: the order of the default learner's steps."""
 
+import math
+
 from oeelm.kernels.compiled import Flags, Floats, entry_kernel, kernel, sample_kernel
 from oeelm.kernels.handle import Handle
 from oeelm.kernels.matrices import fetch
-from oeelm.learners import scaling
+from oeelm.learners import findings, scaling
 from oeelm.learners.default import (
     batch,
     bodies,
@@ -57,7 +59,7 @@ def learn(
         elif rest.is_resting(s.rest, w.forward.rows[0], s.inputs.gain):
             origin = s.bodies.origin[0]
             if bodies.on_probation(s.bodies, time) and origin != s.bodies.current[0]:
-                _change_body(state, origin, 0, time)  # it was only the surprise of stopping
+                _notice(state, work, origin, 0, time)  # it was only the surprise of stopping
         else:
             if _rescale(state, x[t], y[t]):
                 _run(state, work, x[t : t + 1])
@@ -134,7 +136,7 @@ def _fit(state: Handle[State], work: Handle[Work], x: Floats, y: Floats, time: i
     linear.reblend(s.linear, errors, linear_errors)
     memory.keep(s.memory, x, y, current, time, s.generator)
     if verdict != bodies.SAME:
-        _change_body(state, verdict, onset, time)
+        _notice(state, work, verdict, onset, time)
 
 
 @kernel
@@ -149,6 +151,30 @@ def _judge(state: Handle[State], work: Handle[Work], doubt: float, time: int) ->
     if verdict == bodies.NEW and suspicion[0] > 1:
         verdict = reversal.recognise(s.reversal, s.bodies.number, s.bodies.current[0])
     return verdict, onset
+
+
+@entry_kernel
+def set_body(state: Handle[State], work: Handle[Work], slot: int) -> None:
+    s = state.state
+    time, now = s.inputs.seen.samples[0], s.samples[0]
+    s.bodies.origin[0] = -1
+    if slot != s.bodies.current[0]:
+        _change_body(state, slot, time, time)
+    s.bodies.origin[0] = -1
+    number = s.bodies.number[s.bodies.current[0]]
+    findings.post(work.state.outbox, findings.TOLD, now, now, number, -1, math.nan)
+
+
+@kernel
+def _notice(state: Handle[State], work: Handle[Work], verdict: int, onset: int, time: int) -> None:
+    s = state.state
+    kind = findings.CHANGED if verdict == bodies.NEW else findings.RETURNED
+    since = onset
+    if verdict != bodies.NEW and bodies.on_probation(s.bodies, time):
+        kind, since = findings.WITHDRAWN, s.bodies.changed[0]
+    _change_body(state, verdict, onset, time)
+    number, now = s.bodies.number[s.bodies.current[0]], s.samples[0]
+    findings.post(work.state.outbox, kind, now, now - max(time - since, 0), number, -1, math.nan)
 
 
 @kernel
