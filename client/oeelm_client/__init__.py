@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from oeelm_client.client import Client, RemoteModel
     from oeelm_client.local import LocalPredictor
     from oeelm_client.predictor import Predictor
+    from oeelm_client.results import Feature, Linearization, Status
 
 __all__ = [
     "AccessError",
@@ -35,8 +36,10 @@ __all__ = [
     "ConflictError",
     "DeadlineError",
     "DisconnectedError",
+    "Feature",
     "InputError",
     "LimitError",
+    "Linearization",
     "LocalPredictor",
     "ModelDeletedError",
     "ModelReplacedError",
@@ -44,6 +47,7 @@ __all__ = [
     "OeelmError",
     "Predictor",
     "RemoteModel",
+    "Status",
     "StorageError",
     "StreamEndedError",
     "UnavailableError",
@@ -57,6 +61,9 @@ _MODULES = {
     "RemoteModel": "client",
     "LocalPredictor": "local",
     "Predictor": "predictor",
+    "Feature": "results",
+    "Linearization": "results",
+    "Status": "results",
 }
 
 if not TYPE_CHECKING:

@@ -3,21 +3,24 @@
 import asyncio
 import os
 import ssl
-import weakref
-from typing import Any, Literal, NoReturn, Self, overload
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NoReturn, overload
 
 import httpx
+from typing_extensions import Self
 
 from oeelm_client.channels import Past
 from oeelm_client.local import LocalPredictor
 from oeelm_client.network import Floats
-from oeelm_client.remote import catalogue, looped
+from oeelm_client.remote import asynchronous, catalogue, forks
 from oeelm_client.remote.attached import Attached, check_refresh
 from oeelm_client.remote.catalogue import Description
-from oeelm_client.remote.endpoint import BUFFER, TIMEOUT, Endpoint, Operation, T
+from oeelm_client.remote.endpoint import BUFFER, TIMEOUT, Endpoint, Operation, T, closed
 from oeelm_client.results import Feature, Linearization, Status
 from oeelm_client.sources import Firsts, Source, Sources
 from oeelm_client.vectors import Vectors
+
+_FORKED = "this AsyncClient belongs to the parent process; make a new one after a fork"
 
 
 class AsyncRemoteModel(Attached):
@@ -31,8 +34,8 @@ class AsyncRemoteModel(Attached):
     ) -> None:
         super().__init__(endpoint, description)
         self._http = http
-        self._link = looped.Link(self._session)
-        self._nudge = self._link.nudge
+        self._link = asynchronous.Link(self._session)
+        self._notify = self._link.notify
         self._renewals: set[asyncio.Task[None]] = set()
 
     async def learn(
@@ -126,25 +129,27 @@ class AsyncRemoteModel(Attached):
         check_refresh(refresh)
         local = await self._run(self._queries.predictor())
         if refresh:
-            renewing = self._queries.keep_fresh(weakref.ref(local), refresh)
+            renewing = self._queries.keep_fresh(local, refresh)
             task = asyncio.create_task(self._run(renewing))
             self._renewals.add(task)
             task.add_done_callback(self._renewals.discard)
         return local
 
     async def close(self) -> None:
+        if self._session.endpoint.closed == _FORKED:
+            return
         try:
             await self._run(self._learning.finish())
         finally:
             self._end()
             await self._link.close()
-            await looped.stop(self._renewals)
+            await asynchronous.stop(self._renewals)
 
     def _has_tasks(self) -> bool:
         return bool(self._renewals) or not self._link.task.done()
 
     async def _run(self, operation: Operation[T]) -> T:
-        return await looped.run(operation, self._http, self._link)
+        return await asynchronous.run(operation, self._http, self._link)
 
 
 class AsyncClient:
@@ -162,6 +167,7 @@ class AsyncClient:
         self._endpoint = Endpoint(url, token, timeout, buffer, tls)
         self._http = httpx.AsyncClient(**self._endpoint.http_options())
         self._models: list[AsyncRemoteModel] = []
+        forks.clients.add(self)
 
     async def __aenter__(self) -> Self:
         return self
@@ -169,28 +175,59 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def model(self, name: str, **settings: Any) -> AsyncRemoteModel:
-        return await self._attach(catalogue.attach(self._endpoint, name, settings))
+    async def model(
+        self,
+        name: str,
+        *,
+        state: int | Sequence[str] | None = None,
+        action: int | Sequence[str] | None = None,
+        angles: Sequence[str] | None = None,
+        quaternions: Sequence[Sequence[str]] | None = None,
+        pose: Mapping[str, Sequence[str]] | None = None,
+        context: Sequence[str] | None = None,
+        missing: Literal["refuse", "predict"] | None = None,
+        dt: float | None = None,
+        history: int | Literal["auto"] | None = None,
+        learner: Literal["default", "classic"] | None = None,
+        features: int | None = None,
+        regime: Literal["fixed", "selection", "evolution"] | None = None,
+        archive: bool | None = None,
+        rehearsals: int | None = None,
+        seed: int | None = None,
+        **others: Any,
+    ) -> AsyncRemoteModel:
+        settings = catalogue.given_settings(locals())
+        return await self._attach(catalogue.describe(self._endpoint, name, settings))
 
     async def load(self, name: str, path: str | os.PathLike[str]) -> AsyncRemoteModel:
         return await self._attach(catalogue.load(self._endpoint, name, path))
 
     async def models(self) -> list[Description]:
-        return await looped.run(catalogue.models(self._endpoint), self._http)
+        return (await asynchronous.run(catalogue.listing(self._endpoint), self._http))["models"]
 
     async def delete(self, name: str) -> None:
-        await looped.run(catalogue.delete(self._endpoint, name), self._http)
+        await asynchronous.run(catalogue.delete(self._endpoint, name), self._http)
 
     async def close(self) -> None:
+        if self._endpoint.closed == _FORKED:
+            return
         while self._models:
             await self._models.pop().close()
-        self._endpoint.closed = True
+        self._endpoint.closed = "the client is closed"
         await self._http.aclose()
+
+    def _after_fork(self) -> None:
+        """An event loop does not survive a fork, so every verb raises in the child."""
+        self._endpoint.closed = _FORKED
+        for model in self._models:
+            model._link.leave_parent()
+            model._leave_parent()
+            model._session.end(closed(_FORKED))
 
     async def _attach(self, describing: Operation[Description]) -> AsyncRemoteModel:
         model = AsyncRemoteModel(
-            self._endpoint, await looped.run(describing, self._http), self._http
+            self._endpoint, await asynchronous.run(describing, self._http), self._http
         )
-        await model._run(model._greet())
+        await model._run(model._await_hello())
         self._models = [*(m for m in self._models if m._has_tasks()), model]
         return model

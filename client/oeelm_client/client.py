@@ -1,18 +1,20 @@
 """The blocking client."""
 
 import atexit
+import multiprocessing.util
 import os
 import ssl
 import threading
-import weakref
-from typing import Any, Literal, Self, overload
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, overload
 
 import httpx
+from typing_extensions import Self
 
 from oeelm_client.channels import Past
 from oeelm_client.local import LocalPredictor
 from oeelm_client.network import Floats
-from oeelm_client.remote import catalogue, threaded
+from oeelm_client.remote import catalogue, forks, threaded
 from oeelm_client.remote.attached import Attached, check_refresh
 from oeelm_client.remote.catalogue import Description
 from oeelm_client.remote.endpoint import BUFFER, TIMEOUT, Endpoint, Operation, T
@@ -29,9 +31,12 @@ class RemoteModel(Attached):
 
     def __init__(self, endpoint: Endpoint, description: Description, http: httpx.Client) -> None:
         super().__init__(endpoint, description)
+        self._use(http)
+
+    def _use(self, http: httpx.Client) -> None:
         self._http = http
         self._link = threaded.Link(self._session)
-        self._nudge = self._link.nudge
+        self._notify = self._link.notify
 
     def learn(
         self,
@@ -132,7 +137,7 @@ class RemoteModel(Attached):
         check_refresh(refresh)
         local = self._run(self._queries.predictor())
         if refresh:
-            renewing = self._queries.keep_fresh(weakref.ref(local), refresh)
+            renewing = self._queries.keep_fresh(local, refresh)
             threading.Thread(target=self._run, args=(renewing,), daemon=True).start()
         return local
 
@@ -144,6 +149,11 @@ class RemoteModel(Attached):
             self._end()
             self._link.close()
 
+    def _after_fork(self, http: httpx.Client) -> None:
+        self._link.leave_parent()
+        self._leave_parent()
+        self._use(http)
+
     def _run(self, operation: Operation[T]) -> T:
         return threaded.run(operation, self._http, self._link)
 
@@ -153,6 +163,8 @@ class Client:
 
     `timeout` is the deadline of each wait, in seconds. `buffer` is how many samples each model
     keeps while they await their replies. `tls` replaces the system's trusted certificates.
+
+    In a forked child, each model is a new stream with an empty buffer.
     """
 
     def __init__(
@@ -168,6 +180,9 @@ class Client:
         self._http = httpx.Client(**self._endpoint.http_options())
         self._models: list[RemoteModel] = []
         atexit.register(self.close)
+        forks.clients.add(self)
+        self._flush_when_worker_ends()
+        multiprocessing.util.register_after_fork(self, Client._flush_when_worker_ends)
 
     def __enter__(self) -> Self:
         return self
@@ -175,12 +190,35 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def model(self, name: str, **settings: Any) -> RemoteModel:
+    def model(
+        self,
+        name: str,
+        *,
+        state: int | Sequence[str] | None = None,
+        action: int | Sequence[str] | None = None,
+        angles: Sequence[str] | None = None,
+        quaternions: Sequence[Sequence[str]] | None = None,
+        pose: Mapping[str, Sequence[str]] | None = None,
+        context: Sequence[str] | None = None,
+        missing: Literal["refuse", "predict"] | None = None,
+        dt: float | None = None,
+        history: int | Literal["auto"] | None = None,
+        learner: Literal["default", "classic"] | None = None,
+        features: int | None = None,
+        regime: Literal["fixed", "selection", "evolution"] | None = None,
+        archive: bool | None = None,
+        rehearsals: int | None = None,
+        seed: int | None = None,
+        **others: Any,
+    ) -> RemoteModel:
         """Create the model with `ForwardModel`'s arguments, or attach to it if it exists.
 
-        Raises `ConflictError` if a setting that is given differs from the model's.
+        A setting that is `None` takes the server's default, or is left as the model has it. One
+        that is given and differs from the model's raises `ConflictError`. `others` are passed on,
+        for a newer server.
         """
-        return self._attach(catalogue.attach(self._endpoint, name, settings))
+        settings = catalogue.given_settings(locals())
+        return self._attach(catalogue.describe(self._endpoint, name, settings))
 
     def load(self, name: str, path: str | os.PathLike[str]) -> RemoteModel:
         """Upload a model file under this name, replacing any model that has it, and attach."""
@@ -188,7 +226,7 @@ class Client:
 
     def models(self) -> list[Description]:
         """Each model's name, spec and status, as the server describes it."""
-        return threaded.run(catalogue.models(self._endpoint), self._http)
+        return threaded.run(catalogue.listing(self._endpoint), self._http)["models"]
 
     def delete(self, name: str) -> None:
         threaded.run(catalogue.delete(self._endpoint, name), self._http)
@@ -196,13 +234,30 @@ class Client:
     def close(self) -> None:
         """Close each model. See `RemoteModel.close`."""
         atexit.unregister(self.close)
+        self._at_worker_end.cancel()
         while self._models:
             self._models.pop().close()
-        self._endpoint.closed = True
+        self._endpoint.closed = "the client is closed"
         self._http.close()
+
+    def _after_fork(self) -> None:
+        """The child gets connections and streams of its own, when it first needs them."""
+        if not self._endpoint.closed:
+            self._http = httpx.Client(**self._endpoint.http_options())
+            for model in self._models:
+                model._after_fork(self._http)
+
+    def _flush_when_worker_ends(self) -> None:
+        """A process that `multiprocessing` has forked ends without running `atexit`."""
+
+        def finish() -> None:
+            for model in self._models:
+                model._run(model._learning.finish())
+
+        self._at_worker_end = multiprocessing.util.Finalize(None, finish, exitpriority=0)
 
     def _attach(self, describing: Operation[Description]) -> RemoteModel:
         model = RemoteModel(self._endpoint, threaded.run(describing, self._http), self._http)
-        model._run(model._greet())
+        model._run(model._await_hello())
         self._models = [*(m for m in self._models if not m._session.outbox.ended), model]
         return model

@@ -104,6 +104,7 @@ class UnavailableError(DisconnectedError):
 
 
 _BAD_INPUT = (
+    "archive_full",
     "bad_file",
     "invalid",
     "invalid_name",
@@ -111,10 +112,13 @@ _BAD_INPUT = (
     "method_not_allowed",
     "missing_channel",
     "missing_past",
+    "name_taken",
     "newer_format",
+    "no_archive",
     "no_jacobian",
     "not_finite",
     "not_unit",
+    "unknown_body",
     "unknown_channel",
     "wrong_length",
 )

@@ -7,7 +7,7 @@ from typing import Any, overload
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from oeelm_client.errors import InputError
 
@@ -39,6 +39,9 @@ class _Source:
 
     def reset(self, observation: Any) -> None:
         self._state, self._first = _flat(observation), True
+
+    def end(self) -> None:
+        self._state = None
 
     def step(self, action: Any, observation: Any, done: bool) -> None:
         state, next_state, first = self._state, _flat(observation), self._first or None
@@ -83,6 +86,9 @@ class _Streams(VectorWrapper):
         _check(env.single_observation_space, env.single_action_space, model)
         super().__init__(env)
         self._model, self._sources = model, [_Source(model) for _ in range(env.num_envs)]
+        # The attribute comes first: environments of one class may share one `metadata`.
+        mode = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode"))
+        self._mode = None if mode is None else AutoresetMode(mode)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         chosen = (options or {}).get("reset_mask", [True] * self.num_envs)  # reset takes it out
@@ -92,17 +98,21 @@ class _Streams(VectorWrapper):
         return observations, info
 
     def step(self, actions: Any) -> Any:
-        given = np.array(actions, float).reshape(self.num_envs, -1)
+        given = _flat(actions).reshape(self.num_envs, -1)
         observations, _, terminated, truncated, info = result = self.env.step(actions)
         for index, source in enumerate(self._sources):
             done = bool(terminated[index] or truncated[index])
             if source.ended:  # next-step autoreset: this step only began an episode
                 source.reset(observations[index])
-            elif done and "final_obs" in info:  # same-step autoreset
-                source.step(given[index], info["final_obs"][index], done)
+            elif done and (final := _final_observation(info, index)) is not None:
+                source.step(given[index], final, done)
                 source.reset(observations[index])
-            else:
+            elif not done or self._mode in (AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED):
                 source.step(given[index], observations[index], done)
+            elif self._mode is AutoresetMode.SAME_STEP:  # a wrapper has removed the episode's end
+                source.reset(observations[index])
+            else:  # the reset is in this step or the next, so neither is a known transition
+                source.end()
         return result
 
     def close(self, **options: Any) -> None:
@@ -111,7 +121,17 @@ class _Streams(VectorWrapper):
 
 
 def _flat(values: Any) -> Any:
+    """A copy, in which a masked value is NaN: the model refuses that, or takes it as missing."""
+    if isinstance(values, np.ma.MaskedArray | list | tuple):
+        values = np.ma.array(values, float).filled(np.nan)
     return np.array(values, float).ravel()
+
+
+def _final_observation(info: Any, index: int) -> Any:
+    """What same-step autoreset keeps of an episode's end, or `None` if `info` does not have it."""
+    if isinstance(info, list | tuple):  # one for each environment, as `DictInfoToList` gives
+        return info[index].get("final_obs")
+    return info["final_obs"][index] if "final_obs" in info else None
 
 
 def _flush(model: Any) -> None:

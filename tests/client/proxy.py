@@ -41,7 +41,11 @@ class Proxy:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                server = socket.create_connection(("127.0.0.1", self._port))
+                try:
+                    server = socket.create_connection(("127.0.0.1", self._port))
+                except ConnectionError:  # it is restarting
+                    _close(client)
+                    continue
                 self._sockets += client, server
                 stalled = threading.Event()
                 for route in (

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from numpy.testing import assert_equal
 
 from oeelm import ForwardModel
 from oeelm_client import AccessError, Client, DeadlineError, DisconnectedError, InputError
@@ -62,16 +63,26 @@ def test_a_robot_rides_out_a_crash_over_tls(connect, guarded):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
-def test_samples_wait_for_a_disk_that_takes_no_writes(connect, guarded):
+def test_samples_wait_for_a_full_disk_and_queries_do_not(connect, guarded, tmp_path, caplog):
     server, tls = guarded
     local, samples = ForwardModel(**SPEC), swings(200)
     local.learn_many(*samples)
     with connect(server.url, "secret", tls=tls) as client:
         arm = client.model("patient", **SPEC)
+        arm.learn_many(*(part[:50] for part in samples))
+        query = {"state": [0.1, 0], "action": [1], "past": ([], []), "return_std": True}
+        before = arm.predict(**query)
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, -1))
         try:
-            for sample in rows_of(samples):
+            for sample in rows_of(samples)[50:]:
                 arm.send(*sample)
+            assert_equal(arm.predict(**query), before)
+            arm.save(tmp_path / "rescued")
+            rescued = ForwardModel.load(tmp_path / "rescued")
+            assert arm.status().samples == arm.predictor().samples == rescued.samples == 50
+            assert arm.rollout([0.1, 0], [[1]], past=([], []))[0] == pytest.approx(before[0])
+            assert arm.pending == 150
+            assert caplog.text.count("wait in the buffer") == 1
             wait_until(lambda: re.search("too large|I/O error", _deadline_message(arm)))
         finally:
             resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (-1, -1))

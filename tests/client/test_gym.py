@@ -2,7 +2,8 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
+from gymnasium.wrappers.vector import DictInfoToList
 
 from oeelm import ForwardModel
 from oeelm_client import Client, InputError
@@ -41,10 +42,22 @@ class Noting(ForwardModel):
         return super().learn(state, action, next_state, source=source, first=first)
 
 
-def drive_vector(mode, model):
+class WithoutInfo(VectorWrapper):
+    def step(self, actions):
+        return *self.env.step(actions)[:4], {}
+
+
+class WithoutMode(WithoutInfo):
+    """As another library's vector environment may be, which does not tell how it resets."""
+
+    metadata = {}  # noqa: RUF012
+    unwrapped = None
+
+
+def drive_vector(mode, model, wrap=lambda env: env):
     truth = []
     makers = [lambda n=n: Counter(n, truth) for n in (1, 4, 5)]
-    env = stream_to(SyncVectorEnv(makers, copy=False, autoreset_mode=mode), model)
+    env = stream_to(wrap(SyncVectorEnv(makers, copy=False, autoreset_mode=mode)), model)
     env.reset()
     for step in range(30):
         _, _, terminated, truncated, _ = env.step(env.action_space.sample())
@@ -69,12 +82,33 @@ def test_one_environment_gives_exactly_its_transitions(autoreset):
     assert model.seen == truth
 
 
+@pytest.mark.parametrize("wrap", [VectorWrapper, DictInfoToList])
 @pytest.mark.parametrize("mode", AutoresetMode)
-def test_vector_environments_give_exactly_their_transitions(mode):
+def test_vector_environments_give_exactly_their_transitions(mode, wrap):
     model = Noting()
-    truth = drive_vector(mode, model)
+    truth = drive_vector(mode, model, wrap)
     assert model.seen == truth
     assert model.status().episodes == sum(first for *_, first in truth)
+
+
+@pytest.mark.parametrize("wrap", [WithoutInfo, WithoutMode])
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_transition_whose_end_is_hidden_is_left_out(mode, wrap):
+    model = Noting()
+    truth = [transition[:3] for transition in drive_vector(mode, model, wrap)]
+    assert len(model.seen) > 25
+    assert all(transition[:3] in truth for transition in model.seen)
+
+
+def test_a_masked_observation_is_not_learned_as_a_number():
+    def mask(observation):
+        return np.ma.array(observation, mask=[[False, True]])
+
+    env = gymnasium.wrappers.TransformObservation(Counter(4, []), mask, None)
+    env = stream_to(env, ForwardModel(2, 2, features=8))
+    env.reset()
+    with pytest.raises(InputError, match="'s1' of state"):
+        env.step(env.action_space.sample())
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

@@ -7,6 +7,7 @@ Without I/O, and shared by both:
 - `endpoint`: the server's address, and HTTP requests with their retries.
 - `learning`, `queries` and `catalogue`: each verb, as a generator that yields what it waits for.
 - `attached`: the part of a remote model that never waits.
+- `tally` and `forks`: warnings at a bounded rate, and what a forked child must not inherit.
 
-`threaded` and `looped` move the bytes and do the waiting, with a thread or with asyncio.
+`threaded` and `asynchronous` move the bytes and do the waiting, with a thread or with asyncio.
 """

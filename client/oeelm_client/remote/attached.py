@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from oeelm_client.channels import Channels
-from oeelm_client.errors import DisconnectedError, InputError
+from oeelm_client.errors import InputError
 from oeelm_client.remote.catalogue import Description
-from oeelm_client.remote.endpoint import Endpoint, Operation
+from oeelm_client.remote.endpoint import Endpoint, Operation, closed
 from oeelm_client.remote.learning import Learning
 from oeelm_client.remote.queries import Queries
 from oeelm_client.remote.session import Session
@@ -15,7 +15,7 @@ from oeelm_client.vectors import Vectors
 
 
 class Attached:
-    _nudge: Callable[[], None]
+    _notify: Callable[[], None]
 
     def __init__(self, endpoint: Endpoint, description: Description) -> None:
         self.name: str = description["name"]
@@ -24,6 +24,9 @@ class Attached:
         fields = ("state", "action", "angles", "quaternions", "history")
         self.channels = Channels(*(self.spec[field] for field in fields))
         self._session = Session(endpoint, self.name, description["generation"])
+        self._make_verbs()
+
+    def _make_verbs(self) -> None:
         self._learning = Learning(self._session, self.channels)
         self._queries = Queries(self._session, self.channels, self._learning)
 
@@ -45,7 +48,7 @@ class Attached:
         bad sample comes from `flush`. Raises only if the stream has ended for good.
         """
         taken = self._learning.send(state, action, next_state, source, first)
-        self._nudge()
+        self._notify()
         return taken
 
     @property
@@ -61,18 +64,31 @@ class Attached:
     @property
     def dropped(self) -> int:
         """How many samples `send` has turned away because the buffer was full."""
-        return self._learning.dropped
+        return self._session.outbox.dropped.count
 
-    def _greet(self) -> Operation[None]:
+    @property
+    def lost(self) -> int:
+        """About how many samples the server has lost after acknowledging them. It is logged too."""
+        return self._session.lost
+
+    def _leave_parent(self) -> None:
+        """In a forked child: leave the stream and its buffered samples to the parent."""
+        ended = self._session.outbox.ended
+        self._session.start_stream()
+        self._session.outbox.ended = ended
+        self._queries.stop_refreshing()
+        self._make_verbs()
+
+    def _await_hello(self) -> Operation[None]:
         try:
-            yield from self._session.await_reply(self._session.greeted)
+            yield from self._session.await_reply(self._session.opened)
         finally:
-            if not self._session.greeted.done:
+            if not self._session.opened.done:
                 self._end()
         self._session.outbox.check_open()
 
     def _end(self) -> None:
-        self._session.end(DisconnectedError(f"the connection to {self.name!r} is closed"))
+        self._session.end(closed(f"the connection to {self.name!r} is closed"))
 
 
 def check_refresh(seconds: float | None) -> None:

@@ -10,7 +10,14 @@ from typing import Any, TypeAlias, TypeVar
 import httpx
 import msgspec
 
-from oeelm_client.errors import DeadlineError, DisconnectedError, InputError, OeelmError, error_for
+from oeelm_client.errors import (
+    DeadlineError,
+    DisconnectedError,
+    InputError,
+    OeelmError,
+    UnavailableError,
+    error_for,
+)
 from oeelm_client.frames import check_name
 from oeelm_client.remote.outbox import Ticket
 
@@ -25,11 +32,13 @@ Operation: TypeAlias = Generator[Wait, Any, T]
 
 TIMEOUT = 10.0  # seconds
 BUFFER = 60_000  # samples: a minute at 1 kHz
+_LONGEST_CONNECT = 10.0  # seconds, however long the timeout is for replies
 
 
 class _Refusal(msgspec.Struct):
     code: str
     message: str
+    retryable: bool | None = None
 
 
 def backoff(failures: int) -> float:
@@ -39,13 +48,19 @@ def backoff(failures: int) -> float:
     return min(0.025 * 2.0 ** min(failures - 2, 10), 2.0) * random.uniform(0.5, 1)
 
 
-def refusal(status: int, body: bytes) -> OeelmError:
-    """The error in an HTTP response. One that is not the server's may be a proxy's."""
+def refusal(status: int, content: bytes) -> OeelmError:
+    """The error in an HTTP response. One that is not the server's JSON may be a proxy's."""
     try:
-        parsed = msgspec.json.decode(body, type=_Refusal)
-    except msgspec.DecodeError:
+        parsed = msgspec.json.decode(content, type=_Refusal)
+    except (msgspec.DecodeError, UnicodeError):
+        if status == 503:  # which the server too sends as plain text, since old clients retry that
+            return UnavailableError("the server or the model is not available yet (HTTP 503)")
         return DisconnectedError(f"the reply is HTTP {status}, and not from an oeelm server")
-    return error_for(parsed.code, parsed.message)
+    return error_for(parsed.code, parsed.message, parsed.retryable, status)
+
+
+def closed(message: str) -> DisconnectedError:
+    return DisconnectedError(message, retryable=False)
 
 
 def model_path(name: str) -> str:
@@ -80,7 +95,7 @@ class Endpoint:
         if buffer < 1:
             raise InputError(f"buffer is {buffer}; expected room for at least 1 sample")
         self.timeout, self.buffer = timeout, buffer
-        self.closed = False
+        self.closed = ""  # why no request may be made any more
         self._reached = False
 
     def http_options(self) -> dict[str, Any]:
@@ -88,40 +103,60 @@ class Endpoint:
         return {"verify": self.tls or False, "trust_env": False}
 
     def call(
-        self, method: str, path: str, body: object = None, *, repeatable: bool = True
+        self, method: str, path: str, payload: object = None, *, repeatable: bool = True
     ) -> Operation[httpx.Response]:
-        """A request with a file or JSON as its body, tried again until the timeout.
+        """A request with a file or JSON as its payload, tried again until the timeout.
 
         It is not tried again if the server has never answered, since the address may be wrong.
+        One that is not `repeatable` is tried again only if it surely had no effect.
         """
-        kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"
-        content = body if body is None or isinstance(body, bytes) else _to_json(body)
+        kind = "application/octet-stream" if isinstance(payload, bytes) else "application/json"
+        content = payload if payload is None or isinstance(payload, bytes) else _to_json(payload)
         url, headers = str(self.url).rstrip("/") + path, self.headers | {"Content-Type": kind}
         deadline, failures = time.monotonic() + self.timeout, 0
-        while (left := deadline - time.monotonic()) > 0 or not failures:
+        while True:
             if self.closed:
-                raise DisconnectedError("the client is closed")
-            limits = {"timeout": httpx.Timeout(max(left, 1e-3)).as_dict()}
+                raise closed(self.closed)
+            left = max(deadline - time.monotonic(), 1e-3)
+            limits = httpx.Timeout(left, connect=min(left, _LONGEST_CONNECT)).as_dict()
             answer = yield httpx.Request(
-                method, url, content=content, headers=headers, extensions=limits
+                method, url, content=content, headers=headers, extensions={"timeout": limits}
             )
-            if isinstance(answer, httpx.TimeoutException):
-                raise DeadlineError(f"no reply from {self.url} within {self.timeout:g} s")
-            if isinstance(answer, httpx.Response):
-                if answer.is_success:
-                    self._reached = True
-                    return answer
-                problem: Exception = refusal(answer.status_code, answer.content)
-                if not isinstance(problem, DisconnectedError):
-                    raise problem
-            else:
-                problem = answer
-            unsent = isinstance(answer, httpx.ConnectError)
-            if not (self._reached and (repeatable or unsent)):
-                break
-            failures += 1
-            yield min(backoff(failures), left)
-        raise DisconnectedError(f"cannot reach {self.url}: {str(problem) or 'connection lost'}")
+            if isinstance(answer, httpx.Response) and _is_success(answer):
+                self._reached = True
+                return answer
+            problem, failures = self._problem(answer), failures + 1
+            pause = backoff(failures)
+            if time.monotonic() + pause >= deadline or not self._retries(
+                answer, problem, repeatable
+            ):
+                raise problem
+            yield pause
+
+    def _problem(self, answer: httpx.Response | httpx.RequestError) -> OeelmError:
+        if isinstance(answer, httpx.TimeoutException):
+            seconds = self.timeout
+            if isinstance(answer, httpx.ConnectTimeout):
+                seconds = min(seconds, _LONGEST_CONNECT)
+            return DeadlineError(f"no reply from {self.url} within {seconds:g} s")
+        if isinstance(answer, httpx.RequestError):
+            return DisconnectedError(f"cannot reach {self.url}: {str(answer) or 'connection lost'}")
+        error = refusal(answer.status_code, answer.content)
+        if isinstance(error, DisconnectedError):
+            return type(error)(f"cannot reach {self.url}: {error}")
+        return error
+
+    def _retries(self, answer: object, problem: OeelmError, repeatable: bool) -> bool:
+        """`busy` and `storage_failed` may last long, so the caller decides about them."""
+        if not isinstance(problem, DisconnectedError | DeadlineError):
+            return problem.retryable and type(problem) is OeelmError  # a newer server's code
+        unsent = isinstance(answer, httpx.ConnectError | httpx.ConnectTimeout)
+        return isinstance(problem, UnavailableError) or (self._reached and (repeatable or unsent))
+
+
+def _is_success(response: httpx.Response) -> bool:
+    """A web server or a Wi-Fi portal at a wrong address answers everything with a page."""
+    return response.is_success and "html" not in response.headers.get("Content-Type", "")
 
 
 def _parse(url: str) -> httpx.URL:
@@ -135,8 +170,8 @@ def _parse(url: str) -> httpx.URL:
     raise InputError("the URL must be like http://localhost:8000 or https://host/prefix")
 
 
-def _to_json(body: object) -> bytes:
+def _to_json(payload: object) -> bytes:
     try:
-        return msgspec.json.encode(body, enc_hook=to_plain)
+        return msgspec.json.encode(payload, enc_hook=to_plain)
     except (TypeError, ValueError) as error:
         raise InputError(str(error)) from None

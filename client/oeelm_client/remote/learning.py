@@ -16,7 +16,7 @@ from oeelm_client.frames import Ack, Learn, LearnMany, Source, encode_binary, pa
 from oeelm_client.network import Floats
 from oeelm_client.remote.endpoint import Operation, to_plain
 from oeelm_client.remote.outbox import Ticket
-from oeelm_client.remote.session import Session, log
+from oeelm_client.remote.session import Session
 from oeelm_client.sources import check_first, check_firsts, check_source, check_sources
 from oeelm_client.vectors import Vectors
 
@@ -26,7 +26,6 @@ _ENVELOPE = 128  # bytes of a frame besides its rows
 
 class Learning:
     def __init__(self, session: Session, channels: Channels) -> None:
-        self.dropped = self._logged = 0
         self._session, self._outbox = session, session.outbox
         self._channels, self._buffer = channels, session.endpoint.buffer
         self._state_bytes = 8 * len(channels.state)
@@ -35,7 +34,8 @@ class Learning:
         self, state: Vectors, action: Vectors, next_state: Vectors, source: object, first: object
     ) -> bool:
         if self._outbox.rows >= self._buffer:
-            self.dropped += 1
+            self._outbox.dropped.add()
+            self._outbox.dropped.report()
             return False
         try:
             self._outbox.add(self._ticket(state, action, next_state, source, first, False))
@@ -77,6 +77,12 @@ class Learning:
             yield from self._session.await_reply(ticket, seconds)
         self._outbox.check_open()
 
+    def catch_up(self) -> Operation[None]:
+        """`drain` before a query, which goes ahead without the samples if the disk is full."""
+        if ticket := self._outbox.newest():
+            yield from self._session.await_unless_disk_full(ticket)
+        self._outbox.check_open()
+
     def flush(self, seconds: float | None) -> Operation[None]:
         yield from self.drain(seconds)
         if refusal := self._outbox.pop_refusal():
@@ -86,14 +92,8 @@ class Learning:
         """The last flush. What went wrong is logged, since the caller is on its way out."""
         if ticket := self._outbox.newest():
             yield ticket, self._session.endpoint.timeout
-        if refusal := self._outbox.pop_refusal():
-            log.warning("A sample for %r was refused: %s", self._session.name, refusal)
-        if self.dropped > self._logged:
-            self._log_dropped()
-
-    def _log_dropped(self) -> None:
-        self._logged = self.dropped
-        log.warning("The buffer for %r was full: %d dropped", self._session.name, self.dropped)
+        self._outbox.refused.report(last=True)
+        self._outbox.dropped.report(last=True)
 
     def _deliver(self, tickets: list[Ticket]) -> Operation[None]:
         if self._outbox.rows >= self._buffer:

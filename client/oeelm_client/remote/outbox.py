@@ -1,11 +1,13 @@
 """The requests of one stream, each kept in order until its reply has come."""
 
+import copy
 import threading
 from collections import deque
 from itertools import islice
 
-from oeelm_client.errors import OeelmError, error_for
-from oeelm_client.frames import Ack, Error, Predict, Prediction, Request
+from oeelm_client.errors import OeelmError
+from oeelm_client.frames import Ack, Predict, Prediction, Request
+from oeelm_client.remote.tally import Tally
 
 WINDOW = 1024  # frames on the wire without a reply
 _BURST = 128  # frames taken at once, so that a backlog does not keep a control loop off the CPU
@@ -33,11 +35,14 @@ class Outbox:
     Any thread may call it. The lock is never held over I/O or encoding.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
         self.tickets: deque[Ticket] = deque()
-        self.rows = 0  # in all the tickets
+        self.rows = 0  # samples, in all the tickets
         self.written = 0  # how many of them, from the oldest, the present connection has taken
         self.ended: OeelmError | None = None
+        self.answered = 0  # the last `seq` that the server is known to have used
+        self.refused = Tally(f"A sample for {name!r} was refused: %(cause)s (%(count)d so far)")
+        self.dropped = Tally(f"The buffer for {name!r} was full: %(count)d dropped")
         self._seq = 0
         self._refusal: OeelmError | None = None  # the first one that nobody waited for
         self._refusals = 0
@@ -45,7 +50,7 @@ class Outbox:
 
     def check_open(self) -> None:
         if self.ended:
-            raise type(self.ended)(self.ended.message, self.ended.code)
+            raise copy.copy(self.ended)  # so that tracebacks do not pile up in one exception
 
     def add(self, ticket: Ticket) -> None:
         with self._lock:
@@ -74,17 +79,20 @@ class Outbox:
             self.written += len(taken)
             return taken
 
-    def settle(self, reply: Ack | Prediction | Error) -> None:
+    def settle(self, seq: int | None, outcome: Ack | Prediction | OeelmError) -> None:
         with self._lock:
             ticket = self.tickets[0] if self.written else None
-            if ticket is None or reply.seq not in (ticket.frame.seq, None):
-                raise ConnectionError(f"the server answered a request that was not made: {reply}")
-            if not isinstance(reply, Error):
-                ticket.reply = reply
+            # An error without a `seq` may answer no request, so it never costs a good sample.
+            if ticket is None or not (seq == ticket.frame.seq or (seq is None and ticket.error)):
+                raise ConnectionError(f"the server's reply answers no request: {outcome}")
+            if not isinstance(outcome, OeelmError):
+                ticket.reply = outcome
             elif ticket.error is None:
-                ticket.error = error_for(reply.code, reply.message)
+                ticket.error = outcome
             self._finish(ticket)
             self.written -= 1
+            self.answered = seq or self.answered
+        self.refused.report()
 
     def resume(self, last_seq: int) -> None:
         """Start on a new connection. Samples up to `last_seq` arrived; their replies did not."""
@@ -92,7 +100,7 @@ class Outbox:
             for ticket in list(islice(self.tickets, WINDOW)):
                 if ticket.frame.seq and ticket.frame.seq <= last_seq:
                     self._finish(ticket)
-            self.written = 0
+            self.written, self.answered = 0, last_seq
 
     def abandon(self, ticket: Ticket) -> None:
         """Nobody waits any more. Samples are still delivered; a query, only if it has left."""
@@ -107,7 +115,7 @@ class Outbox:
         """Fail every request, now and later. Returns how many samples had no reply."""
         with self._lock:
             self.ended = self.ended or error
-            unanswered = sum(ticket.rows for ticket in self.tickets if ticket.frame.seq)
+            unanswered = self.rows
             for ticket in self.tickets:
                 ticket.error, ticket.done = self.ended, True
             self.tickets.clear()
@@ -119,6 +127,7 @@ class Outbox:
         with self._lock:
             self.check_open()
             self._keep(error)
+        self.refused.report()
 
     def pop_refusal(self) -> OeelmError | None:
         """The first refusal since the last call that no caller has seen."""
@@ -139,3 +148,4 @@ class Outbox:
     def _keep(self, refusal: OeelmError) -> None:
         self._refusal = self._refusal or refusal
         self._refusals += 1
+        self.refused.add(refusal.message)

@@ -14,7 +14,7 @@ from oeelm_client.errors import LimitError, OeelmError
 from oeelm_client.local import LocalPredictor
 from oeelm_client.network import Floats
 from oeelm_client.predictor import Predictor
-from oeelm_client.remote.endpoint import Operation, model_path
+from oeelm_client.remote.endpoint import Operation, closed, model_path
 from oeelm_client.remote.learning import Learning, wire_source
 from oeelm_client.remote.outbox import Ticket
 from oeelm_client.remote.session import Session
@@ -26,6 +26,7 @@ class Queries:
     def __init__(self, session: Session, channels: Channels, learning: Learning) -> None:
         self._session, self._channels, self._learning = session, channels, learning
         self._path = model_path(session.name)
+        self._refreshed: weakref.WeakSet[LocalPredictor] = weakref.WeakSet()
 
     def predict(
         self, state: Vectors, action: Vectors, return_std: bool, past: Past | None, source: object
@@ -41,17 +42,28 @@ class Queries:
                 f"the limit is {most} bytes in a frame (OEELM_MAX_FRAME_BYTES), and this needs"
                 f" {size}; a predictor() has no limit"
             )
-        ticket = Ticket(frame)
+        answer = yield from self._predict_on_stream(frame)
+        if answer is None:
+            reply = yield from self._ask("POST", "/predict", self._payload(query, "action", source))
+            answer = reply["next_state"], reply["std"]
+        next_state = np.array(answer[0], float)
+        return (next_state, np.array(answer[1], float)) if return_std else next_state
+
+    def _predict_on_stream(self, frame: frames.Predict) -> Operation[tuple[Any, Any] | None]:
+        """The next state and its std, or `None` if a full disk holds the stream up."""
+        if self._session.disk_full:
+            return None
+        ticket = Ticket(frame, rows=0)
         self._session.outbox.add(ticket)
         try:
-            yield from self._session.await_reply(ticket)
+            yield from self._session.await_unless_disk_full(ticket)
         finally:
             self._session.outbox.abandon(ticket)
         if ticket.error:
             raise ticket.error
-        assert isinstance(ticket.reply, frames.Prediction)
-        next_state = np.array(ticket.reply.next_state, float)
-        return (next_state, np.array(ticket.reply.std, float)) if return_std else next_state
+        if isinstance(ticket.reply, frames.Prediction):
+            return ticket.reply.next_state, ticket.reply.std
+        return None
 
     def rollout(
         self, state: Vectors, actions: Vectors, past: Past | None, source: object
@@ -60,7 +72,7 @@ class Queries:
         shape = (*_batch(query), query.action.shape[-2], len(self._channels.state))
         if 0 in shape:
             return np.empty(shape)
-        reply = yield from self._ask("POST", "/rollout", self._body(query, "actions", source))
+        reply = yield from self._ask("POST", "/rollout", self._payload(query, "actions", source))
         return np.array(reply["next_states"], float)
 
     def linearize(
@@ -69,7 +81,9 @@ class Queries:
         query = self._channels.check_query(state, action, past)
         reply: dict[str, Any] = {"d_past": {}}
         if query.batch != 0:
-            reply = yield from self._ask("POST", "/linearize", self._body(query, "action", source))
+            reply = yield from self._ask(
+                "POST", "/linearize", self._payload(query, "action", source)
+            )
         s, a, k = len(self._channels.state), len(self._channels.action), self._channels.history
 
         def array(fields: dict[str, Any], name: str, *shape: int) -> Floats:
@@ -87,6 +101,7 @@ class Queries:
         return msgspec.convert(description, Status)
 
     def set_learning(self, on: bool) -> Operation[None]:
+        yield from self._learning.drain()
         yield from self._ask("PATCH", "", {"learning": bool(on)})
 
     def features(self) -> Operation[list[Feature]]:
@@ -94,16 +109,25 @@ class Queries:
         return msgspec.convert(reply["features"], list[Feature])
 
     def save(self, path: str | os.PathLike[str]) -> Operation[None]:
-        yield from self._learning.drain()
+        yield from self._learning.catch_up()
         files.write_atomically(path, (yield from self._download("/snapshot")))
 
     def predictor(self) -> Operation[LocalPredictor]:
-        yield from self._learning.drain()
+        yield from self._learning.catch_up()
         frozen = Predictor.from_bytes((yield from self._download("/predictor")))
         return LocalPredictor(frozen, lambda: self._session.samples)
 
-    def keep_fresh(self, target: "weakref.ref[LocalPredictor]", seconds: float) -> Operation[None]:
+    def keep_fresh(self, local: LocalPredictor, seconds: float) -> Operation[None]:
         """Download again and again, until the stream ends or nobody holds the predictor."""
+        self._refreshed.add(local)
+        return self._refresh(weakref.ref(local), seconds)
+
+    def stop_refreshing(self) -> None:
+        """In a forked child, which has neither the threads nor the tasks that did it."""
+        for local in self._refreshed:
+            local.error = closed("refreshing stops in a forked process; call predictor() again")
+
+    def _refresh(self, target: "weakref.ref[LocalPredictor]", seconds: float) -> Operation[None]:
         ended = None
         while not ended and target():
             yield seconds
@@ -116,16 +140,17 @@ class Queries:
                 outcome = error.with_traceback(None)
             _hand_over(outcome, target())
 
-    def _body(self, query: Query, action_field: str, source: object) -> dict[str, Any]:
+    def _payload(self, query: Query, action_field: str, source: object) -> dict[str, Any]:
         """Over HTTP, the stream's own source has to be named."""
         fields = _fields(query, action_field, source)
         return fields | {"source": fields["source"] or f"#{self._session.stream}"}
 
-    def _ask(self, method: str, route: str, body: object = None) -> Operation[dict[str, Any]]:
-        yield from self._learning.drain()
-        response = yield from self._session.endpoint.call(method, self._path + route, body)
+    def _ask(self, method: str, route: str, payload: object = None) -> Operation[dict[str, Any]]:
+        yield from self._learning.catch_up()
+        response = yield from self._session.endpoint.call(method, self._path + route, payload)
         reply: dict[str, Any] = msgspec.json.decode(response.content)
-        self._session.check_generation(reply.get("generation", self._session.generation))
+        if generation := response.headers.get("Oeelm-Generation") or reply.get("generation"):
+            self._session.check_generation(generation)
         self._note(reply["samples"])
         return reply
 

@@ -1,6 +1,5 @@
 """One resumable stream over any number of connections: bytes in, bytes out, and no I/O."""
 
-import logging
 import secrets
 import time
 
@@ -12,32 +11,51 @@ from websockets.protocol import State
 from websockets.uri import parse_uri
 
 from oeelm_client import errors
-from oeelm_client.frames import PROTOCOL, Error, Hello, Predict, Reply, decode_reply, encode_binary
+from oeelm_client.frames import (
+    PROTOCOL,
+    Ack,
+    Error,
+    Hello,
+    Predict,
+    Reply,
+    decode_reply,
+    encode_binary,
+)
 from oeelm_client.remote.endpoint import Endpoint, Operation, backoff, model_path, refusal
 from oeelm_client.remote.outbox import Outbox, Ticket
-
-log = logging.getLogger("oeelm_client")
+from oeelm_client.remote.tally import log
 
 _DATA = (Opcode.TEXT, Opcode.BINARY, Opcode.CONT)
-_MOST_PATIENCE = 60.0  # seconds
+_LONGEST_SILENCE = 60.0  # seconds
+_GATEWAY_ERRORS = (502, 503, 504)  # a proxy's, while the server behind it is away
+_POLL = 0.05  # seconds between a waiting query's looks at `disk_full`
 
 
 class Session:
     """A link calls `begin` on each new connection, then `outgoing`, `receive` and `watch`.
 
-    Those raise `OSError` when the connection is of no more use, and the link then calls `lost`.
+    Those raise `OSError` when the connection is of no more use, and the link then calls
+    `disconnected`.
     """
 
     def __init__(self, endpoint: Endpoint, name: str, generation: str) -> None:
         self.endpoint, self.name, self.generation = endpoint, name, generation
         self.samples = 0  # the model's count, as last heard
-        self.stream = secrets.token_hex(16)
-        self.outbox = Outbox()
-        self.greeted = Ticket(Predict(state=[]))  # never sent: it is done at the first hello
+        self.opened = Ticket(Predict(state=[]))  # never sent: it is done at the first hello
         self.hello: Hello
-        self.problem = ""  # why the last connection was lost, until another one works
-        self.patience = self._usual_patience = min(max(endpoint.timeout / 4, 0.5), 5.0)
+        self._usual_silence = min(max(endpoint.timeout / 4, 0.5), 5.0)
         self.connect_seconds = max(endpoint.timeout / 2, 2.0)
+        self._acknowledged = 0  # the model's count, as last vouched for by a hello or an ack
+        self.start_stream()
+
+    def start_stream(self) -> None:
+        """Take a new stream ID and an empty outbox."""
+        self.stream = secrets.token_hex(16)
+        self.outbox = Outbox(self.name)
+        self.lost = 0  # samples that the server acknowledged, and later did not have
+        self.problem = ""  # why the last connection was lost, until another one works
+        self.disk_full = False  # the server cannot store the oldest sample, for now
+        self._silence = self._usual_silence  # seconds after which a connection is given up
         self._failures = 0
         self._ready = False
 
@@ -83,12 +101,12 @@ class Session:
     def watch(self) -> None:
         """Give up a silent connection. The next gets twice as long, in case it was only slow."""
         if (self.outbox.written or not self._ready) and (
-            time.monotonic() - self._heard > self.patience
+            time.monotonic() - self._heard > self._silence
         ):
-            waited, self.patience = self.patience, min(2 * self.patience, _MOST_PATIENCE)
+            waited, self._silence = self._silence, min(2 * self._silence, _LONGEST_SILENCE)
             raise TimeoutError(f"the server was silent for {waited:g} s")
 
-    def lost(self, cause: BaseException) -> None:
+    def disconnected(self, cause: BaseException) -> None:
         self._ready = False
         self._failures += 1
         problem = str(cause) or type(cause).__name__
@@ -99,10 +117,10 @@ class Session:
     def end(self, error: errors.OeelmError) -> None:
         if unanswered := self.outbox.end(error):
             log.warning("%d samples for %r were not acknowledged: %s", unanswered, self.name, error)
-        if not self.greeted.done:
-            self.greeted.error, self.greeted.done = error, True
+        if not self.opened.done:
+            self.opened.error, self.opened.done = error, True
 
-    def farewell(self) -> bytes:
+    def close_frame(self) -> bytes:
         """The last bytes to write to a connection."""
         if self._socket.state is State.OPEN:
             self._socket.send_close(1000)
@@ -112,10 +130,15 @@ class Session:
         seconds = self.endpoint.timeout if seconds is None else seconds
         yield ticket, seconds
         if not ticket.done:
-            cause = f" ({self.problem})" if self.problem else ""
-            raise errors.DeadlineError(
-                f"no reply from the model {self.name!r} within {seconds:g} s{cause}"
-            )
+            raise self._too_late(seconds)
+
+    def await_unless_disk_full(self, ticket: Ticket) -> Operation[None]:
+        """`await_reply` for a query, which should not wait behind samples that cannot be stored."""
+        deadline = time.monotonic() + self.endpoint.timeout
+        while not (ticket.done or self.disk_full):
+            if (left := deadline - time.monotonic()) <= 0:
+                raise self._too_late(self.endpoint.timeout)
+            yield ticket, min(left, _POLL)
 
     def check_generation(self, generation: str) -> None:
         """Raises, and ends the stream, if the name now stands for another model."""
@@ -127,17 +150,26 @@ class Session:
             )
             self.outbox.check_open()
 
+    def _too_late(self, seconds: float) -> errors.DeadlineError:
+        cause = f" ({self.problem})" if self.problem else ""
+        return errors.DeadlineError(
+            f"no reply from the model {self.name!r} within {seconds:g} s{cause}"
+        )
+
     def _check_handshake(self, response: Response) -> None:
         if response.status_code == 101:
             return
         error = refusal(response.status_code, bytes(response.body or b""))
         if isinstance(error, errors.NotFoundError):
             self.end(errors.ModelDeletedError(f"the model {self.name!r} was deleted"))
-        elif isinstance(error, errors.AccessError) or not self.greeted.done:
+        elif isinstance(error, errors.AccessError) or not (
+            self.opened.done or response.status_code in _GATEWAY_ERRORS
+        ):
             self.end(error)
         raise ConnectionError(error.message)
 
     def _assemble(self) -> Reply | None:
+        """The frame whose last fragment has come, or `None` if its type is a newer server's."""
         fragments, self._fragments = self._fragments, []
         data = b"".join([fragment.data for fragment in fragments])
         try:
@@ -149,14 +181,24 @@ class Session:
         if isinstance(reply, Hello):
             return self._resume(reply)
         if isinstance(reply, Error):
-            error = errors.error_for(reply.code, reply.message)
-            if isinstance(error, errors.StreamEndedError):
-                self.end(error)
-            if isinstance(error, errors.StreamEndedError | errors.StorageError):
-                raise ConnectionError(error.message)  # a full disk does not use up the `seq`
-        else:
-            self.samples = reply.samples
-        self.outbox.settle(reply)
+            return self._handle_error(reply)
+        self.samples = reply.samples
+        if isinstance(reply, Ack):
+            self._acknowledged = reply.samples
+        self.outbox.settle(reply.seq, reply)
+        self._note_progress()
+
+    def _handle_error(self, reply: Error) -> None:
+        error = errors.error_for(reply.code, reply.message, reply.retryable)
+        if isinstance(error, errors.StreamEndedError):
+            self.end(error)
+            raise ConnectionError(error.message)
+        if isinstance(error, errors.StorageError) and not self.disk_full:
+            self.disk_full = True
+            log.warning("Samples for %r wait in the buffer: %s", self.name, error)
+        if error.retryable and reply.seq:  # the `seq` is not used up: reconnect, and send it again
+            raise ConnectionError(error.message)
+        self.outbox.settle(reply.seq, error)
         self._note_progress()
 
     def _resume(self, hello: Hello) -> None:
@@ -167,12 +209,38 @@ class Session:
             self.outbox.check_open()
         except errors.OeelmError as error:
             raise ConnectionError(error.message) from None
-        self.hello, self.samples = hello, hello.samples
+        self._report_loss(hello)
+        self.hello = hello
+        self.samples = self._acknowledged = hello.samples
         waiting = len(self.outbox.tickets)
         self.outbox.resume(hello.last_seq)
         if not waiting or len(self.outbox.tickets) < waiting:
             self._note_progress()
-        self._ready = self.greeted.done = True
+        self._ready = self.opened.done = True
+
+    def _report_loss(self, hello: Hello) -> None:
+        """A server that comes back may have less than it acknowledged.
+
+        Other robots' samples can hide that in the model's count, so the stream's own position is
+        compared too. A position of 0 alone proves nothing: the server forgets idle streams.
+        """
+        behind = self.outbox.answered - hello.last_seq
+        lost = max(self._acknowledged - hello.samples, behind if hello.last_seq else 0)
+        if lost > 0:
+            self.lost += lost
+            log.warning(
+                "The server has lost about %d samples of %r that it had acknowledged. Its data may"
+                " have been restored from an older copy, or its power was cut",
+                lost,
+                self.name,
+            )
+        elif behind > 0:
+            log.warning(
+                "The server no longer knows this stream of %r. Unless the stream was away long"
+                " enough to expire, the samples that it sent are lost",
+                self.name,
+            )
 
     def _note_progress(self) -> None:
-        self._failures, self.problem, self.patience = 0, "", self._usual_patience
+        self.disk_full = False
+        self._failures, self.problem, self._silence = 0, "", self._usual_silence

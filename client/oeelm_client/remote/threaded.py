@@ -16,8 +16,8 @@ from oeelm_client.remote.session import Session
 
 _TICK = 0.002  # seconds between the thread's rounds while samples are being sent
 _IDLE = 1.0  # and otherwise, which is often enough to answer pings
-_GLANCE = 0.05  # the longest that a caller keeps the socket to itself
-_NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+_LONGEST_HOLD = 0.05  # the longest that a caller keeps the socket to itself
+_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 def run(operation: Operation[T], http: httpx.Client, link: "Link | None" = None) -> T:
@@ -59,17 +59,20 @@ class Link:
         self._socket: socket.socket | None = None
         self._readable: selectors.BaseSelector
         self._unsent = bytearray()
-        self._turn = threading.RLock()  # its holder may use the socket and the session
+        self._lock = threading.RLock()  # its holder may use the socket and the session
         self._wake = threading.Event()
         self._connected = threading.Event()
-        self._nudged = 0.0
-        self._asleep = False
-        threading.Thread(target=self._serve, name=f"oeelm {session.name}", daemon=True).start()
+        self._notified = 0.0
+        self._asleep = True
+        self._unstarted = [
+            threading.Thread(target=self._serve, name=f"oeelm {session.name}", daemon=True)
+        ]
 
-    def nudge(self) -> None:
+    def notify(self) -> None:
         """The outbox has a request that nobody waits for."""
-        self._nudged = time.monotonic()
+        self._notified = time.monotonic()
         if self._asleep:
+            self._start()
             self._asleep = False
             self._wake.set()
 
@@ -77,27 +80,39 @@ class Link:
         deadline = time.monotonic() + seconds
         while not ticket.done:
             if (left := deadline - time.monotonic()) <= 0:
-                return self.nudge()
+                return self.notify()
             if self._socket is None:
-                self._connected.wait(min(left, _GLANCE))
+                self._start()
+                self._connected.wait(min(left, _LONGEST_HOLD))
                 continue
             try:  # around `acquire` too, or a Ctrl-C just after it would keep the lock for ever
-                if self._turn.acquire(timeout=_TICK) and not ticket.done:
-                    self._exchange(min(left, _GLANCE))
+                if self._lock.acquire(timeout=_TICK) and not ticket.done:
+                    self._exchange(min(left, _LONGEST_HOLD))
             finally:
                 try:  # noqa: SIM105, as a Ctrl-C could also strike within `suppress`
-                    self._turn.release()
+                    self._lock.release()
                 except RuntimeError:  # it was not acquired
                     pass
 
     def close(self) -> None:
         """Call it once the session has ended."""
         self.stopped.set()
-        with self._turn:
+        with self._lock:
             if self._socket:
                 with contextlib.suppress(OSError):
-                    self._socket.send(self._unsent + self._session.farewell())
+                    self._socket.send(self._unsent + self._session.close_frame())
                 self._drop(ConnectionError("closed"))
+
+    def leave_parent(self) -> None:
+        """In a forked child: close its copy of the socket, which does not end the connection."""
+        if self._socket:
+            self._readable.close()
+            self._socket.close()
+
+    def _start(self) -> None:
+        """At the first request, so that a forked child that makes none opens no connection."""
+        with contextlib.suppress(IndexError):
+            self._unstarted.pop().start()  # of several callers, only one gets the thread
 
     def _serve(self) -> None:
         while not self._session.outbox.ended:
@@ -106,18 +121,18 @@ class Link:
                     self._connect()
                 continue
             heard = False
-            if self._turn.acquire(blocking=False):
+            if self._lock.acquire(blocking=False):
                 try:
                     heard = self._exchange(0)
                 finally:
-                    self._turn.release()
+                    self._lock.release()
             if not heard:
-                self._rest()
+                self._sleep()
         self.close()
 
-    def _rest(self) -> None:
-        self._asleep = True  # before looking for work, so that no nudge is missed
-        if not self._session.outbox.is_attended() or time.monotonic() - self._nudged < _IDLE:
+    def _sleep(self) -> None:
+        self._asleep = True  # before looking for work, so that no notify is missed
+        if not self._session.outbox.is_attended() or time.monotonic() - self._notified < _IDLE:
             self._asleep = False
         self._wake.wait(_IDLE if self._asleep else _TICK)
         self._wake.clear()
@@ -131,9 +146,9 @@ class Link:
                 host = endpoint.address[0]
                 connection = endpoint.tls.wrap_socket(connection, server_hostname=host)
         except OSError as error:
-            return self._session.lost(error)
+            return self._session.disconnected(error)
         connection.setblocking(False)
-        with self._turn:
+        with self._lock:
             self._session.begin()
             self._readable = selectors.DefaultSelector()
             self._readable.register(connection, selectors.EVENT_READ)
@@ -149,7 +164,7 @@ class Link:
             if self._unsent:
                 try:
                     del self._unsent[: self._socket.send(self._unsent)]
-                except _NOT_NOW:
+                except _WOULD_BLOCK:
                     pass
                 except ConnectionError:
                     self._unsent.clear()  # the server's last words may still be there to read
@@ -157,7 +172,7 @@ class Link:
                 self._readable.select(min(seconds, _TICK) if self._unsent else seconds)
             try:
                 data = self._socket.recv(65536)
-            except _NOT_NOW:
+            except _WOULD_BLOCK:
                 self._session.watch()
                 return False
             self._session.receive(data)
@@ -170,7 +185,7 @@ class Link:
 
     def _drop(self, cause: BaseException) -> None:
         assert self._socket
-        self._session.lost(cause)
+        self._session.disconnected(cause)
         self._readable.close()
         self._socket.close()
         self._unsent.clear()
