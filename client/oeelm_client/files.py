@@ -65,8 +65,8 @@ def pack_in_parts(kind: str, version: int, contents: object, arrays: Arrays) -> 
 
 def unpack(
     kind: str, newest: int, contents: type[Contents], data: bytes
-) -> tuple[Contents, Arrays]:
-    """A file's contents and arrays. Refuses one that is not whole, or not of this kind."""
+) -> tuple[Contents, Arrays, int]:
+    """A file's contents, arrays and format. Refuses one that is not whole, or not of this kind."""
     if data[8:9] != b"{":
         raise InputError(f"not an oeelm {kind} file: it has no safetensors header", "bad_file")
     try:
@@ -92,7 +92,7 @@ def unpack(
     if label.format < 1 or label.checksum != _checksum(label.contents, arrays):
         raise _damaged(kind, "corrupt (its checksum or format number is wrong)")
     try:
-        return msgspec.convert(label.contents, contents), arrays
+        return msgspec.convert(label.contents, contents), arrays, label.format
     except msgspec.ValidationError as error:
         raise inconsistent(kind, error) from None
 

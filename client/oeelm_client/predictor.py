@@ -89,7 +89,7 @@ class Predictor:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Predictor":
         """Raises `InputError` with the code `bad_file` or `newer_format`."""
-        c, arrays = files.unpack("predictor", FORMAT, _Contents, data)
+        c, arrays, _ = files.unpack("predictor", FORMAT, _Contents, data)
         try:
             channels = Channels(c.state, c.action, c.angles, c.quaternions, c.history)
             features = np.size(arrays.get("bias", ()))

@@ -108,9 +108,9 @@ def test_a_foreign_file_is_refused(model, tmp_path):
 
 
 def test_a_newer_file_is_refused_whatever_else_it_holds(tmp_path):
-    label = json.dumps({"kind": "model", "format": 2, "checksum": "sha256:...", "novelty": 1})
+    label = json.dumps({"kind": "model", "format": 3, "checksum": "sha256:...", "novelty": 1})
     message = refusal(tmp_path, safetensors.numpy.save({}, {"oeelm": label}))
-    assert message.startswith("newer_format") and "format 2" in message
+    assert message.startswith("newer_format") and "format 3" in message
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_arrays_that_make_no_sense_are_refused(model, tmp_path, name, change, wo
 def test_contents_that_do_not_fit_the_arrays_are_refused(model, tmp_path):
     good = model.snapshot()
     for change, words in [
-        ({"spec": good.spec.model_copy(update={"features": 9})}, "the array 'learner."),
+        ({"spec": good.spec.model_copy(update={"features": 9})}, "the array '"),
         ({"spec": good.spec.model_copy(update={"history": -1})}, "history is -1"),
         ({"spec": good.spec.model_copy(update={"features": 100_000})}, "far less than"),
         ({"sources": ["a", "a"]}, "sources are repeated"),
@@ -167,7 +167,7 @@ def test_a_predictor_file_gives_the_same_answers(model):
 
 def test_a_bad_predictor_file_is_refused(model):
     data = model.predictor().to_bytes()
-    contents, arrays = files.unpack("predictor", 1, dict, data)
+    contents, arrays, _ = files.unpack("predictor", 1, dict, data)
     for bad, words in [
         (data[:-1], "truncated"),
         (model.snapshot().to_bytes(), "its kind is 'model'"),

@@ -107,6 +107,7 @@ class Engine:
     def snapshot(self) -> Snapshot:
         names, rows = self.sources.export()
         arrays = {name: array.copy() for name, array in self._arrays(rows).items()}
+        arrays |= {f"learner.{name}": array for name, array in self.learner.export().items()}
         return Snapshot(self.spec, self.learning, names, arrays)
 
     @classmethod
@@ -116,7 +117,10 @@ class Engine:
             engine = cls(snapshot.spec)
             engine.learning = snapshot.learning
             arrays = engine._arrays(engine.sources.make_room(snapshot.sources))
-            files.check_arrays(snapshot.arrays, like=arrays)
+            own = {n: a for n, a in snapshot.arrays.items() if not n.startswith("learner.")}
+            learned = {n[8:]: a for n, a in snapshot.arrays.items() if n not in own}
+            engine.learner.restore(learned, snapshot.format)
+            files.check_arrays(own, like=arrays)
             for name, array in arrays.items():
                 array[...] = snapshot.arrays[name]
             engine._check()
@@ -126,14 +130,12 @@ class Engine:
 
     def _arrays(self, source_rows: files.Arrays) -> files.Arrays:
         return {
-            **{f"learner.{name}": array for name, array in self.learner.arrays().items()},
             **{f"sources.{name}": array for name, array in source_rows.items()},
             **dict(named_arrays(self._statistics, "statistics.")),
             **dict(named_arrays(self.counters, "counters.")),
         }
 
     def _check(self) -> None:
-        self.learner.check()
         self.sources.check()
         statistics.check(self._statistics)
         if not all(0 <= counter[0] < 2**62 for counter in self.counters):
@@ -167,5 +169,6 @@ class Engine:
 def _check_size(snapshot: Snapshot) -> None:
     """Keeps a small file from making the loader allocate a huge learner."""
     held = sum(array.nbytes for array in snapshot.arrays.values())
-    if learner_memory(snapshot.spec, Encoding(snapshot.spec.channels())) > 10 * held + 2**26:
+    spec = snapshot.spec.model_copy(update={"rehearsals": 0})  # its samples may be few as yet
+    if learner_memory(spec, Encoding(spec.channels())) > 10 * held + 2**26:
         raise ValueError("it holds far less than a model of its settings does")

@@ -9,7 +9,7 @@ from oeelm.model.spec import ModelSpec
 from oeelm_client import files
 from oeelm_client.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Contents(msgspec.Struct):
@@ -26,6 +26,7 @@ class Snapshot:
     learning: bool
     sources: list[str]  # the longest silent first
     arrays: files.Arrays
+    format: int = FORMAT  # that of `arrays`, which `Engine.restore` migrates
 
     def to_bytes(self) -> bytes:
         """The model file. The same state gives the same bytes."""
@@ -34,7 +35,7 @@ class Snapshot:
     def to_parts(self) -> files.Parts:
         """The same in parts, which spares a copy."""
         contents = _Contents(self.spec.model_dump(mode="json"), self.learning, self.sources)
-        return files.pack_in_parts("model", FORMAT, contents, self.arrays)
+        return files.pack_in_parts("model", self.format, contents, self.arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -43,9 +44,9 @@ class Snapshot:
         Raises `InputError` with the code `bad_file` or `newer_format`. Whether the arrays fit
         the spec is checked by `ForwardModel.restore`, which allocates what the spec asks for.
         """
-        contents, arrays = files.unpack("model", FORMAT, _Contents, data)
+        contents, arrays, version = files.unpack("model", FORMAT, _Contents, data)
         try:
             spec = ModelSpec.parse(contents.spec)
         except InputError as error:
             raise files.inconsistent("model", error) from None
-        return cls(spec, contents.learning, contents.sources, arrays)
+        return cls(spec, contents.learning, contents.sources, arrays, version)
