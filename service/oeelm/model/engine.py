@@ -9,6 +9,7 @@ from oeelm.kernels.compiled import Flags, Floats, Ints, unchecked
 from oeelm.kernels.handle import Handle, named_arrays
 from oeelm.model import core, statistics
 from oeelm.model.encoding import Layout
+from oeelm.model.events import EventLog
 from oeelm.model.learners import learner_memory, new_learner
 from oeelm.model.snapshot import Snapshot
 from oeelm.model.sources import Sources
@@ -39,6 +40,9 @@ class Engine:
         self.encoding = encoding = Encoding(spec.channels())
         self.learner = new_learner(spec, encoding)
         self.learning = True
+        rotations = [names[0] for names in encoding.channels.quaternions for _ in "xyz"]
+        sensors = [spec.state[c] for c in (*encoding.plain, *encoding.angles)] + rotations
+        self.log = EventLog(self.learner, spec.action, sensors)
         self.sources = Sources(encoding.states, encoding.actions, spec.history)
         self.counters = core.Counters(*np.zeros((4, 1), np.int64))
         self._statistics = statistics.new_statistics(encoding.states)
@@ -81,6 +85,8 @@ class Engine:
         else:
             changes, glitch = self.learner.predict(x), self._wild(rows)
         self._after(self.core, rows, routes, changes, glitch, self.learning, predicted)
+        if self.log.waiting[0]:
+            self.log.collect(self.counters.samples.item())
 
     def status(self) -> Status:
         counts, moving = self.learner.counts(), core.moving(self.core)
@@ -99,6 +105,7 @@ class Engine:
             features_replaced=int(counts.replaced),
             features_archived=int(counts.archived),
             body=int(counts.body),
+            body_name=self.log.name_of(counts.body),
             body_changes=int(counts.body_changes),
             body_returns=int(counts.body_returns),
             history_used=self.encoding.channels.history,
@@ -108,7 +115,7 @@ class Engine:
         names, rows = self.sources.export()
         arrays = {name: array.copy() for name, array in self._arrays(rows).items()}
         arrays |= {f"learner.{name}": array for name, array in self.learner.export().items()}
-        return Snapshot(self.spec, self.learning, names, arrays)
+        return Snapshot(self.spec, self.learning, names, arrays, self.log.export())
 
     @classmethod
     def restore(cls, snapshot: Snapshot) -> Self:
@@ -124,6 +131,7 @@ class Engine:
             for name, array in arrays.items():
                 array[...] = snapshot.arrays[name]
             engine._check()
+            engine.log.restore(snapshot.events)
         except ValueError as error:
             raise files.inconsistent("model", error) from None
         return engine

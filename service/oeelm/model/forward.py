@@ -18,6 +18,7 @@ from oeelm.model.spec import ModelSpec
 from oeelm_client import files
 from oeelm_client.channels import Past
 from oeelm_client.errors import InputError
+from oeelm_client.events import Body, Event
 from oeelm_client.frames import Packed
 from oeelm_client.predictor import Predictor
 from oeelm_client.results import Feature, Linearization, Status
@@ -202,6 +203,32 @@ class ForwardModel:
             learner = self._engine.learner
             return Predictor(self.channels, learner.network(), learner.input_range(), self.samples)
 
+    # Events and bodies
+
+    def events(self, after: int = 0) -> list[Event]:
+        """The events whose id is above `after`, oldest first. The latest 256 are kept."""
+        with self._writing:
+            return self._engine.log.events(after)
+
+    def bodies(self) -> list[Body]:
+        """The bodies in the archive, the current one included, by number."""
+        with self._writing:
+            return self._engine.log.bodies(self.samples)
+
+    def set_body(self, name: str) -> None:
+        """This is the body from the next sample on: a known name is recalled, a new one is begun.
+
+        A named body stays in the archive, and is recognised when it returns. A ninth name is
+        refused with `archive_full`.
+        """
+        with self._writing:
+            self._engine.log.set_body(name, self.samples)
+
+    def rename_body(self, number: int, name: str) -> None:
+        """Name a body of `bodies()`, such as one that the model found by itself."""
+        with self._writing:
+            self._engine.log.rename_body(number, name)
+
     # Copies and files
 
     def copy(self) -> Self:
@@ -254,6 +281,19 @@ class ForwardModel:
         """The first half of `learn_many`, which changes nothing."""
         rows = self.channels.check_samples(states, actions, next_states)
         return Samples(rows, check_sources(sources, len(rows)), check_firsts(first, len(rows)))
+
+    @property
+    def last_event_id(self) -> int:
+        """0 before the first event. It is cheap enough to read after every sample."""
+        return self._engine.log.last_id
+
+    def check_set_body(self, name: str) -> None:
+        """Raise what `set_body` would, and change nothing."""
+        self._engine.log.check_set_body(name)
+
+    def check_rename_body(self, number: int, name: str) -> None:
+        """Raise what `rename_body` would, and change nothing."""
+        self._engine.log.check_rename_body(number, name)
 
     def apply(self, samples: Samples) -> Floats:
         """The second half of `learn_many`: (N, S), predicted before each update."""

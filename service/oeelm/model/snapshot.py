@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import msgspec
 
+from oeelm.model.events import SavedEvents
 from oeelm.model.spec import ModelSpec
 from oeelm_client import files
 from oeelm_client.errors import InputError
@@ -16,6 +17,7 @@ class _Contents(msgspec.Struct):
     spec: dict[str, Any]
     learning: bool
     sources: list[str]
+    events: SavedEvents = SavedEvents()
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Snapshot:
     learning: bool
     sources: list[str]  # the longest silent first
     arrays: files.Arrays
+    events: SavedEvents
     format: int = FORMAT  # that of `arrays`, which `Engine.restore` migrates
 
     def to_bytes(self) -> bytes:
@@ -34,7 +37,8 @@ class Snapshot:
 
     def to_parts(self) -> files.Parts:
         """The same in parts, which spares a copy."""
-        contents = _Contents(self.spec.model_dump(mode="json"), self.learning, self.sources)
+        settings = self.spec.model_dump(mode="json")
+        contents = _Contents(settings, self.learning, self.sources, self.events)
         return files.pack_in_parts("model", self.format, contents, self.arrays)
 
     @classmethod
@@ -49,4 +53,4 @@ class Snapshot:
             spec = ModelSpec.parse(contents.spec)
         except InputError as error:
             raise files.inconsistent("model", error) from None
-        return cls(spec, contents.learning, contents.sources, arrays, version)
+        return cls(spec, contents.learning, contents.sources, arrays, contents.events, version)
