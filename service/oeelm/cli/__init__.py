@@ -6,6 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from oeelm.cli import demo, models, replay, serve
+from oeelm.cli.terminal import plain
 
 
 class Commands(TyperGroup):
@@ -21,7 +22,7 @@ class Commands(TyperGroup):
 
             if not isinstance(error, OeelmError | OSError):
                 raise
-            typer.echo(f"Error: {error}", err=True)
+            typer.echo("\n".join(map(plain, f"Error: {error}".split("\n"))), err=True)
             raise typer.Exit(1) from None
 
 

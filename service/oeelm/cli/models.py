@@ -3,12 +3,13 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
+
+from oeelm.cli.terminal import plain, print_table
 
 if TYPE_CHECKING:
     import httpx
@@ -19,6 +20,8 @@ app = typer.Typer(
 )
 
 LOCAL = "http://127.0.0.1:8000"
+_TIMEOUT = 120.0  # seconds, since a large model takes long to copy
+
 Url = Annotated[str, Option(envvar="OEELM_URL", help="The server.")]
 Name = Annotated[str, Argument(help="The model's name.")]
 Json = Annotated[bool, Option("--json", help="Print the server's JSON.")]
@@ -33,22 +36,31 @@ def list_models(url: Url = LOCAL, as_json: Json = False) -> None:
         typer.echo(json.dumps(listing, indent=2))
         return
     columns = ["name", "samples", "learning", "streams", "normalised_error", "skill"]
-    _print_table(columns, ([model[key] for key in columns] for model in listing["models"]))
+    columns += ["refused", "idle_seconds", "body_name"]
+    print_table(columns, ([model.get(key) for key in columns] for model in listing["models"]))
     for damage in listing["damaged"]:
-        typer.echo("Damaged: {name}, kept in {path}: {reason}".format(**damage))
+        typer.echo(plain("Damaged: {name}, kept in {path}: {reason}".format(**damage)))
 
 
 @app.command()
 def show(name: Name, url: Url = LOCAL, as_json: Json = False) -> None:
-    """Show a model's settings, status and error for each channel."""
+    """Show a model's settings, status, and how each channel is doing."""
     model = _request("GET", url, name).json()
     if as_json:
         typer.echo(json.dumps(model, indent=2))
         return
     spec, errors = model.pop("spec"), model.pop("error")
-    _print_table(["setting", "value"], spec.items())
-    _print_table(["status", "value"], model.items())
-    _print_table(["channel", "recent error"], errors.items())
+    missing, excitation = model.pop("missing", {}), model.pop("excitation", {})
+    for steps, skill in model.pop("horizon_skill", {}).items():
+        model[f"horizon_skill, {steps} steps"] = skill
+    print_table(["setting", "value"], spec.items())
+    print_table(["status", "value"], model.items())
+    print_table(
+        ["channel", "recent error", "missing for (samples)"],
+        ((channel, error, missing.get(channel, "")) for channel, error in errors.items()),
+    )
+    if excitation:
+        print_table(["action", "excitation"], excitation.items())
 
 
 @app.command()
@@ -58,7 +70,7 @@ def export(
     """Save a model's file."""
     from oeelm_client.files import write_atomically
 
-    response = _request("GET", url, name, "snapshot")
+    response = _request("GET", url, name, "/snapshot")
     write_atomically(file, response.content)
     typer.echo(f"Exported {name} at {response.headers['Oeelm-Samples']} samples to {file}")
 
@@ -74,7 +86,7 @@ def import_model(
     data = file.read_bytes()
     if _asks(yes) and any(m["name"] == name for m in _request("GET", url).json()["models"]):
         typer.confirm(f"Replace {name}, and lose what it has learned?", abort=True)
-    model = _request("PUT", url, name, "snapshot", content=data).json()
+    model = _request("PUT", url, name, "/snapshot", data).json()
     typer.echo(f"Imported {name} at {model['samples']} samples")
 
 
@@ -91,45 +103,17 @@ def _asks(yes: bool) -> bool:
     return not yes and sys.stdin.isatty()
 
 
-def _request(method: str, url: str, *path: str, content: bytes | None = None) -> "httpx.Response":
+def _request(
+    method: str, url: str, name: str | None = None, route: str = "", upload: bytes | None = None
+) -> "httpx.Response":
+    """One request, made as the Python client makes it. It opens no stream."""
     import httpx
 
-    from oeelm_client.errors import DisconnectedError, OeelmError, error_for
-    from oeelm_client.frames import check_name
+    from oeelm_client.remote import threaded
+    from oeelm_client.remote.endpoint import BUFFER, Endpoint, model_path
 
-    if path:
-        check_name(path[0])
     token = os.environ.get("OEELM_TOKEN", "").strip()
-    try:
-        response = httpx.request(
-            method,
-            "/".join([url.rstrip("/"), "v1/models", *path]),
-            content=content,
-            headers={b"Authorization": f"Bearer {token}".encode()} if token else {},
-            timeout=httpx.Timeout(120, connect=5),
-        )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise DisconnectedError(f"cannot reach a server at {url}: {error}") from None
-    if response.is_success and "html" not in response.headers.get("content-type", ""):
-        return response
-    try:
-        raise error_for(**response.json())
-    except (json.JSONDecodeError, UnicodeDecodeError, TypeError):
-        raise OeelmError(f"{url} is not an oeelm server: HTTP {response.status_code}") from None
-
-
-def _print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    table = Table(*(Column(column, overflow="fold") for column in columns), box=None)
-    for row in rows:
-        table.add_row(*map(_cell, row))
-    Console(markup=False, emoji=False, highlight=False).print(table, "")
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    plain = isinstance(value, str) and value.isprintable()
-    return str(value) if plain else json.dumps(value)
+    endpoint = Endpoint(url, token, _TIMEOUT, BUFFER, tls=None)
+    path = "/v1/models" if name is None else model_path(name) + route
+    with httpx.Client(**endpoint.http_options()) as http:
+        return threaded.run(endpoint.call(method, path, upload), http)
