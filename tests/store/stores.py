@@ -1,34 +1,74 @@
-"""A store in this process, on a real folder."""
+"""A store in this process, on a real folder or a real database."""
 
 import asyncio
-from contextlib import closing
+from contextlib import suppress
 
-from oeelm import ForwardModel
+from oeelm.model import ServedModel
 from oeelm.store import DataFolder, Store
-from tests.server.wire import SPEC, swing
+from oeelm_client.errors import OeelmError
+from tests.server.wire import SPEC, in_process, swing
 
 
-def run(path, work=None, checkpoint_samples=10_000):
-    """Open a store, give it to `work`, and leave it as a crash would."""
+def describe(stored):
+    return {"name": stored.name, "samples": stored.model.samples}
+
+
+def storage_at(place):
+    return DataFolder(place)
+
+
+def run(place, work=None, checkpoint_samples=10_000):
+    """Open a store, load its models, give it to `work`, and leave it as a crash would."""
 
     async def main():
-        with closing(DataFolder(path)) as folder:
-            store = Store(folder, checkpoint_samples)
-            await store.open()
+        storage = storage_at(place)
+        try:
+            store = Store(storage, checkpoint_samples)
+            await store.open(describe)
+            for name in await storage.names():
+                with suppress(OeelmError):
+                    await store.fetch(name)
+            store.damage = await store.damaged()
             return await work(store) if work else store
+        finally:
+            storage.close()
 
     return asyncio.run(main())
 
 
+async def put(store, name, model, replace=False):
+    model = ServedModel.from_bytes(model.to_bytes())
+    return (await store.put(name, model, model.snapshot(), replace))[0]
+
+
 async def feed(store, name, stop, rows=1):
     """Teach a model, new or not, the pendulum's samples up to `stop`."""
-    if name not in store.models:
-        model = ForwardModel(**SPEC)
-        await store.put(name, model, model.snapshot())
-    stored, samples = store.get(name), swing(stop)
+    stored, samples = await put(store, name, ServedModel(**SPEC)), swing(stop)
     fed = await stored.attach("run", lambda _: None)
-    for start in range(stored.model.samples, stop, rows):
-        batch = stored.model.check_many(*(p[start : start + rows] for p in samples), fed.source)
-        await stored.learn_many(fed, fed.position.last_seq + 1, batch)
-    stored.positions.detach(fed)
+    try:
+        for start in range(stored.model.samples, stop, rows):
+            batch = stored.model.check_many(*(p[start : start + rows] for p in samples), fed.source)
+            await stored.learn_many(fed, fed.position.last_seq + 1, batch)
+        assert await committed(stored)
+    finally:
+        stored.positions.detach(fed)
     return stored
+
+
+async def committed(stored):
+    commit = stored.pending()
+    return commit is None or await asyncio.shield(commit)
+
+
+async def checkpoint(stored):
+    await stored.checkpoint(asyncio.Semaphore())
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+def assert_holds(store, name, count):
+    assert store.models[name].model.to_bytes() == in_process(count).to_bytes()

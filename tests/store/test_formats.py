@@ -1,55 +1,83 @@
-"""A data folder of every released format must open, with its journal and its streams.
-
-`python -m tests.store.test_formats` writes the folder of the current format, once, at its release.
-"""
+"""A data folder of the first release opens whole. `formats/write_1.py` says what it holds."""
 
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 from oeelm import ForwardModel
-from oeelm.store.folder import FORMAT
-from tests.server.wire import SPEC
-from tests.store.stores import feed, run
+from oeelm.store.folder.layout import FORMAT
+from tests.server.wire import swing
+from tests.store.stores import run
 
 FOLDER = Path(__file__).parent / "formats"
-QUERY = {"state": [0.1, 0.0], "action": [0.5], "past": ([], [])}
+THEN = json.loads((FOLDER / "1.json").read_text())
+COUNTERS = ("samples", "observed", "episodes", "learning", "body", "body_changes")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_opens_with_its_journal_and_its_streams(tmp_path, version):
-    then = json.loads((FOLDER / f"{version}.json").read_text())
-    store = run(shutil.copytree(FOLDER / str(version), tmp_path / "data"))
-    assert store.folder.damaged() == []
-    stored = store.get("arm")
-    status, position = stored.model.status(), stored.positions.find("run").position
-    assert (stored.generation, position.last_seq) == (then["generation"], then["last_seq"])
-    assert (status.samples, status.episodes, status.learning) == (306, 1, False)
-    # A later learner may make something a little different of the journalled samples.
-    assert_allclose(stored.model.predict(**QUERY), then["next_state"], atol=0.02)
+@pytest.fixture
+def data(tmp_path):
+    shutil.unpack_archive(FOLDER / "1.tar.xz", tmp_path / "data")
+    return tmp_path / "data"
 
 
-async def fill(store):
-    """A checkpoint, then one entry of each kind: a sample, a batch, a refusal and a pause."""
-    model = ForwardModel(**SPEC | {"features": 8})
-    await store.put("arm", model, model.snapshot())
-    stored = await feed(store, "arm", 300, rows=100)
-    await stored.checkpoint()
-    await feed(store, "arm", 301)
-    await feed(store, "arm", 306, rows=5)
-    stream = await stored.attach("run", lambda _: None)
-    await stored.skip(stream, stream.position.last_seq + 1)
-    await stored.set_learning(False)
-    return {
-        "generation": stored.generation,
-        "last_seq": stream.position.last_seq,
-        "next_state": model.predict(**QUERY).tolist(),
-    }
+def distance(model, then):
+    """From the first release's predictions, as a share of the change that those predicted."""
+    now = [
+        model.predict(q["state"], q["action"], past=(q["past"]["states"], q["past"]["actions"]))
+        for q in then["queries"]
+    ]
+    changes = np.subtract(then["answers"], [query["state"] for query in then["queries"]])
+    return np.linalg.norm(np.subtract(now, then["answers"])) / np.linalg.norm(changes)
 
 
-if __name__ == "__main__":
-    shutil.rmtree(FOLDER / str(FORMAT), ignore_errors=True)
-    (FOLDER / f"{FORMAT}.json").write_text(json.dumps(run(FOLDER / str(FORMAT), fill)) + "\n")
+def assert_as_then(store, moment, tolerance):
+    assert store.damage == []
+    for name, moments in THEN.items():
+        stored, then = store.models[name], moments[moment]
+        status = vars(stored.model.status())
+        assert {key: status[key] for key in COUNTERS} == {key: then[key] for key in COUNTERS}
+        assert stored.generation == then["generation"]
+        assert stored.positions.find("run").position.last_seq == then["last_seq"]
+        assert distance(stored.model, then) < tolerance
+        assert distance(ForwardModel(**stored.model.spec.model_dump()), then) > 0.9
+
+
+def test_its_checkpoints_predict_as_they_did(data):
+    for journal in data.glob("models/*/journal-*"):
+        journal.unlink()
+    assert THEN["arm"]["checkpoint"]["body_changes"] == 2
+    assert_as_then(run(data), "checkpoint", 1e-4)
+
+
+def test_a_crashs_journal_is_replayed_and_the_result_is_kept(data):
+    """Today's learner may make something a little different of the journalled samples."""
+
+    async def work(store):
+        assert_as_then(store, "journal", 0.03)
+        await store.close()
+
+    run(data, work)
+    assert not list(data.glob("models/*/journal-*"))
+    assert_as_then(run(data), "journal", 0.03)
+
+
+def test_a_body_that_the_first_release_archived_is_recognised(data):
+    model = run(data).models["arm"].model
+    model.learning, returns = True, model.status().body_returns
+    states, actions, next_states = swing(300, seed=7)
+    model.learn_many(states, -actions, next_states)
+    assert (model.status().body, model.status().body_returns) == (1, returns + 1)
+
+
+def test_the_folder_is_marked_as_newer_before_the_first_write_and_not_sooner(data):
+    """The first release refuses any other marker, and would take newer files for damaged ones."""
+
+    async def work(store):
+        assert (data / "format").read_text() == "1\n"
+        await store.models["arm"].set_learning(True)
+        assert (data / "format").read_text() == f"{FORMAT}\n" != "1\n"
+
+    run(data, work)

@@ -1,7 +1,8 @@
 import pytest
 
-from oeelm.store.journal import Journal, segments
-from oeelm.store.records import DamageError, read_records
+from oeelm.store.contents import DamageError
+from oeelm.store.folder.journal import Journal, segments
+from oeelm.store.folder.records import read_records
 
 PAYLOADS = [b"first", b"", b"the third record"]
 

@@ -1,28 +1,30 @@
-"""What a model's folder holds, and how the model is rebuilt from it.
+"""What is stored of a model, in a data folder and in a database alike.
 
-`checkpoint` is two records: a `Checkpoint`, then the model's file. Each record of the journal is an
-`Entry`. Both are MessagePack, and later versions must go on reading them.
+This is write-ahead logging: a `Checkpoint` with the model's file, and a journal with an `Entry`
+for each later change. Both are MessagePack, and later versions must go on reading them. The
+journal is cut into numbered segments, so that a checkpoint can drop whole ones.
 """
 
-import os
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
 
 import msgspec
 
-from oeelm.model import ForwardModel, Samples, Snapshot
-from oeelm.store.journal import segments
-from oeelm.store.positions import Position, Positions
-from oeelm.store.records import DamageError, header_for, read_records, write_atomically
-from oeelm_client.frames import unpack
+from oeelm.model import ServedModel, Snapshot
+from oeelm.store.positions import Position
+from oeelm_client.errors import InputError, StorageError
+
+
+class DamageError(Exception):
+    """Stored bytes are not what was written."""
 
 
 class Checkpoint(msgspec.Struct):
     generation: str
-    segment: int  # the first of the journal that comes after it
-    entries: int  # the number of the first entry there
-    positions: list[Position]
+    segment: int = 1  # the first of the journal that comes after it
+    entries: int = 0  # the number of the first entry there
+    positions: list[Position] = []
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -43,63 +45,42 @@ _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 @dataclass
 class Contents:
-    """A model as its folder has it."""
+    """A model as of its checkpoint, and the entries that it has yet to replay."""
 
-    model: ForwardModel
-    generation: str
-    positions: Positions
-    segment: int = 1  # the journal's next
-    entries: int = 0
-    journalled: int = 0  # samples since the checkpoint
-    damage: str | None = None  # why the journal could not be read to its end
+    checkpoint: Checkpoint
+    model: ServedModel
+    journal: list[Entry] = field(default_factory=list)
 
+    @classmethod
+    def decode(cls, checkpoint: bytes, file: bytes) -> Self:
+        """Raises `DamageError`, or `StorageError` for a file that a newer version can read."""
+        try:
+            model = ServedModel.restore(Snapshot.from_bytes(file))
+            return cls(msgspec.msgpack.decode(checkpoint, type=Checkpoint), model)
+        except (InputError, msgspec.DecodeError) as error:
+            newer = isinstance(error, InputError) and error.code == "newer_format"
+            raise (StorageError if newer else DamageError)(str(error)) from None
 
-def write_checkpoint(folder: Path, checkpoint: Checkpoint, snapshot: Snapshot) -> None:
-    """Replace the checkpoint, then remove the journal that it has made needless."""
-    head, file = encode(checkpoint), snapshot.to_parts()
-    write_atomically(folder / "checkpoint", header_for(head), head, header_for(*file), *file)
-    for number, path in segments(folder).items():
-        if number < checkpoint.segment:
-            with suppress(OSError):  # the next checkpoint tries again
-                path.unlink()
+    @property
+    def entries(self) -> int:
+        """The number of the next entry."""
+        return self.checkpoint.entries + len(self.journal)
 
+    def extend(self, entries: Iterable[bytes | msgspec.Raw], where: str) -> None:
+        """Add a segment's entries. Raises `DamageError` at the first that does not follow on."""
+        for encoded in entries:
+            try:
+                entry = _decode_entry(encoded)
+            except msgspec.DecodeError as error:
+                raise DamageError(f"{where} holds no journal entry: {error}") from None
+            if entry.number != self.entries:
+                raise DamageError(f"entries are missing before those of {where}")
+            self.journal.append(entry)
 
-def read_contents(folder: Path) -> Contents:
-    """The checkpoint, and as much of the journal as is whole. Writes nothing."""
-    records = list(read_records(folder / "checkpoint"))
-    if len(records) != 2:
-        raise DamageError("the checkpoint is truncated")
-    checkpoint = msgspec.msgpack.decode(records[0], type=Checkpoint)
-    model = ForwardModel.restore(Snapshot.from_bytes(records[1]))
-    journal = {n: path for n, path in segments(folder).items() if n >= checkpoint.segment}
-    segment = max(journal) + 1 if journal else checkpoint.segment
-    contents = Contents(model, checkpoint.generation, Positions(), segment, checkpoint.entries)
-    for position in checkpoint.positions:
-        contents.positions.restore(position)
-    try:
-        for path in journal.values():
-            _replay(path, contents)
-    except DamageError as error:
-        contents.damage = f"{error}; the model goes on from sample {model.samples}"
-    return contents
-
-
-def _replay(segment: Path, contents: Contents) -> None:
-    model = contents.model
-    with suppress(OSError), segment.open("rb") as file:
-        os.fsync(file.fileno())  # a killed server had not yet
-    for record in read_records(segment):
-        entry = _decode_entry(record)
-        if entry.number != contents.entries:
-            raise DamageError(f"entries are missing before those of {segment.name}")
-        if entry.position:
-            contents.positions.restore(entry.position)
-        if entry.learning is not None:
-            model.learning = entry.learning
-        for source in entry.ends:
-            model.end_episode(source)
-        if entry.rows:
-            rows = unpack(entry.rows).reshape(len(entry.sources), -1)
-            model.apply(Samples(rows, entry.sources, entry.first))
-        contents.entries += 1
-        contents.journalled += max(len(entry.sources), 1)
+    def cut_short_by(self, error: DamageError) -> str:
+        """What to tell the operator of a journal that could not be read to its end."""
+        samples, learning = self.model.samples, self.model.learning
+        for entry in self.journal:
+            learning = learning if entry.learning is None else entry.learning
+            samples += learning * len(entry.sources)
+        return f"{error}; the model goes on from sample {samples}"

@@ -96,8 +96,8 @@ class Positions:
 
     def end_all(self, cause: OeelmError) -> None:
         for feed in self._slots.values():
-            feed.end(cause)
-        self._slots.clear()
+            if not feed.ended:
+                feed.end(cause)
 
     def stored(self) -> list[Position]:
         return [feed.position for feed in self._slots.values() if _resumable(feed.position)]

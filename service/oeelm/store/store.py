@@ -1,119 +1,295 @@
-"""All the models of one data folder."""
+"""The models that one server holds: loading, creating, deleting and checkpointing them."""
 
 import asyncio
 import logging
-from pathlib import Path
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
-from oeelm.model import ForwardModel, Snapshot
-from oeelm.store.contents import Checkpoint, Contents, read_contents, write_checkpoint
-from oeelm.store.folder import DataFolder
-from oeelm.store.positions import Positions
-from oeelm.store.records import DamageError
+from oeelm.model import ServedModel, Snapshot
+from oeelm.store.contents import Checkpoint, Contents
+from oeelm.store.storage import Damage, Description, Storage, not_found
 from oeelm.store.stored import StoredModel, new_generation
-from oeelm_client.errors import NotFoundError, StorageError
+from oeelm_client.errors import NotFoundError, OeelmError, StorageError, UnavailableError
 
 log = logging.getLogger("oeelm")
 
-_RETRY_SECONDS = 1.0
+T = TypeVar("T")
+
+_RETRY_SECONDS = 1.0  # between the checkpoints that try failed storage again
+_CHECKPOINTS_AT_ONCE = 2  # each holds a copy of its model
+_OPEN_SECONDS = 2.0  # how long a start waits for its models before it serves those that are ready
+_NEXT_LOAD_SECONDS = 0.5  # how long a start waits for one model before it begins the next too
+_LOAD_PATIENCE = 30.0  # seconds that a request waits for its model
+_HANDOVER_SECONDS = 2.0  # for the checkpoints that spare the next holders a replay
 
 
 class Store:
-    """Checkpoints are written one at a time, which bounds their memory and their load on the disk.
+    """Whatever is done to one model waits for that model alone.
 
-    Callers run one `put` or `delete` at a time.
+    With shared storage, it loads a model when asked for it, and lets it go after `idle_seconds`.
     """
 
-    def __init__(self, folder: DataFolder, checkpoint_samples: int) -> None:
-        self.folder = folder
-        self.models: dict[str, StoredModel] = {}
+    describe: Callable[[StoredModel], Description]
+
+    def __init__(self, storage: Storage, checkpoint_samples: int, idle_seconds: float = 60) -> None:
+        self.storage = storage
+        self.checkpoint_samples = checkpoint_samples
+        self.models: dict[str, StoredModel] = {}  # those in memory
         self.failed_creations = 0
-        self._checkpoint_samples = checkpoint_samples
-        self._disk = asyncio.Lock()
+        self._idle_seconds = idle_seconds
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._loads: dict[str, asyncio.Task[None]] = {}
+        self._waiting: set[str] = set()  # the models of the start whose load has not ended
+        self._replaying = asyncio.Lock()
+        self._slots = asyncio.Semaphore(_CHECKPOINTS_AT_ONCE)
         self._checkpointers: dict[StoredModel, asyncio.Task[None]] = {}
+        self._changes: set[asyncio.Task[Any]] = set()
+        self._chores: list[asyncio.Task[None]] = []
         self._closing = False
+
+    @property
+    def failure(self) -> str | None:
+        """Why the server is not ready, if it is not."""
+        return self.storage.failure
+
+    @property
+    def loading(self) -> list[str]:
+        return sorted(self._waiting - self.models.keys())
+
+    async def damaged(self) -> list[Damage]:
+        return await self.storage.damaged()
+
+    async def elsewhere(self) -> list[Description]:
+        """The models that other nodes hold, or none does, as they were last described."""
+        described = await self.storage.descriptions()
+        return [model for model in described if model["name"] not in self.models]
+
+    @property
+    def folder(self) -> Any:
+        return SimpleNamespace(damaged=self.storage.list_damaged)  # type: ignore[attr-defined]
 
     def get(self, name: str) -> StoredModel:
         if name not in self.models:
-            raise NotFoundError(f"there is no model named {name[:80]!r}")
+            raise not_found(name)
         return self.models[name]
 
-    async def open(self) -> None:
-        """Load every model. One that cannot be read is kept aside, and the others load."""
-        for name in self.folder.names():
-            try:
-                contents = read_contents(self.folder.path_of(name))
-            except (DamageError, OSError, ValueError) as error:
-                self._set_aside(name, str(error), copy=False)
-                continue
-            stored = self._add(name, contents)
-            if contents.damage:
-                self._set_aside(name, contents.damage, copy=True)
-                stored.backing.failed("read the journal", DamageError(contents.damage), True)
-                await self._checkpoint(stored)
-        log.info("Loaded %d models from %s", len(self.models), self.folder.path)
+    # Start and stop
+
+    async def open(
+        self, describe: Callable[[StoredModel], Description] = lambda stored: {"name": stored.name}
+    ) -> None:
+        """Begin to load the models. Each is served as soon as it is ready."""
+        self.describe = describe
+        self._waiting = set(await self.storage.start())
+        self._chores.append(asyncio.create_task(self._load_all()))
+        await asyncio.wait(self._chores, timeout=_OPEN_SECONDS)
+        if self.storage.shared:
+            self._chores.append(asyncio.create_task(self._release_idle()))
+
+    async def prepare_to_stop(self) -> None:
+        """While streams still run, shorten the journals that other nodes will have to replay."""
+        if self.storage.shared and not self.failure:
+            models = [stored for stored in self.models.values() if stored.journalled]
+            if saves := [self._shielded(stored.checkpoint(self._slots)) for stored in models]:
+                await asyncio.wait(saves, timeout=_HANDOVER_SECONDS)
 
     async def close(self) -> None:
-        """Checkpoint what is journalled, so that the next start has nothing to replay."""
+        """Checkpoint what is journalled, so that the next start has nothing to replay.
+
+        A batch or a replay in progress is left to the journal. Raises `StorageError` if a model's
+        storage fails.
+        """
         self._closing = True
-        for stored in list(self.models.values()):
-            if stored.journalled or stored.backing.failure:
-                await self._checkpoint(stored)
-        async with self._disk:
-            for task in self._checkpointers.values():
-                task.cancel()
+        for task in (*self._chores, *self._loads.values()):
+            task.cancel()
+        for stored in self.models.values():
+            stored.end(UnavailableError("the server is stopping"))
+        await asyncio.gather(*self._loads.values(), *self._changes, return_exceptions=True)
+        models = list(self.models.values())
+        await asyncio.gather(*(self._release(stored, self.storage.shared) for stored in models))
+        await self.storage.stop()
+        if failures := [stored.failure for stored in models if stored.failure]:
+            raise StorageError(f"not every model was saved: {'; '.join(failures[:3])}")
 
-    async def put(self, name: str, model: ForwardModel, snapshot: Snapshot) -> StoredModel:
-        """Create or replace a model, which is on disk on return. `snapshot` is its state."""
-        async with self._disk:
+    async def _release(self, stored: StoredModel, in_haste: bool = False) -> None:
+        """Give up a model that has ended. In haste, its next holder replays the journal."""
+        await stored.writer.check()
+        if stored.failure or (stored.journalled and not in_haste):
+            await stored.checkpoint(self._slots)
+        await stored.close()
+
+    async def _release_idle(self) -> None:
+        def is_idle(stored: StoredModel) -> bool:
+            if stored.positions.connected or not stored.is_ready():
+                stored.last_used = time.monotonic()
+            return time.monotonic() - stored.last_used > self._idle_seconds and not stored.ended
+
+        while True:
+            await asyncio.sleep(self._idle_seconds / 4)
+            for stored in [stored for stored in self.models.values() if is_idle(stored)]:
+                async with self._lock(stored.name):
+                    if is_idle(stored):
+                        stored.end(UnavailableError(f"the model {stored.name!r} was idle"))
+                        await self._release(stored)
+
+    # One model
+
+    async def fetch(self, name: str, stale_ok: bool = False) -> StoredModel:
+        """The model, loaded or taken over if need be, and known to be this server's.
+
+        While a shared database is away that cannot be known. With `stale_ok` the copy in memory is
+        then given all the same, and its `failure` says why.
+        """
+        for _ in range(3):  # it may be taken away again at once
+            if name not in self.models or isinstance(self.models[name].ended, UnavailableError):
+                await self._wait_for_load(name)
             if stored := self.models.get(name):
-                await stored.replace(model, snapshot)
-                return stored
-            contents = Contents(model, new_generation(), Positions())
-            head = Checkpoint(contents.generation, contents.segment, contents.entries, [])
+                await stored.writer.confirm()
+                if isinstance(stored.ended, StorageError) and not stale_ok:
+                    raise StorageError(stored.ended.message)
+                if not stored.ended or isinstance(stored.ended, StorageError):
+                    stored.last_used = time.monotonic()
+                    return stored
+        raise UnavailableError(f"the model {name!r} is moving to another node")
 
-            def fill(path: Path) -> None:
-                write_checkpoint(path, head, snapshot)
+    async def put(
+        self, name: str, model: ServedModel, snapshot: Snapshot, replace: bool | None = None
+    ) -> Any:
+        """The model of this name, and whether it is new: `model`, whose state is `snapshot`.
 
-            try:
-                await asyncio.to_thread(self.folder.create, name, fill)
-            except OSError as error:
-                self.failed_creations += 1
-                log.error("Cannot create the model %r: %s", name, error)
-                raise StorageError(f"cannot create the model {name!r}: {error.strerror}") from None
-            return self._add(name, contents)
+        One that exists is kept unless `replace` is set. It is safely stored on return.
+        """
+        both = await asyncio.shield(
+            self._shielded(self._put(name, model, snapshot, replace is not False))
+        )
+        return both[0] if replace is None else both
 
     async def delete(self, name: str) -> None:
-        async with self._disk:
-            await self.get(name).delete(self.folder.remove)
-            del self.models[name]
+        await asyncio.shield(self._shielded(self._delete(name)))
 
-    def _add(self, name: str, contents: Contents) -> StoredModel:
-        path = self.folder.path_of(name)
-        self.models[name] = StoredModel(name, path, contents, self._checkpoint_samples, self._due)
-        return self.models[name]
+    def _shielded(self, change: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A task that outlives its request, and that `close` waits for."""
+        task = asyncio.create_task(change)
+        self._changes.add(task)
+        task.add_done_callback(self._changes.discard)
+        return task
 
-    def _set_aside(self, name: str, reason: str, copy: bool) -> None:
-        log.error("The model %r is damaged, and its files are kept aside: %s", name, reason)
+    def _lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    async def _put(
+        self, name: str, model: ServedModel, snapshot: Snapshot, replace: bool
+    ) -> tuple[StoredModel, bool]:
+        async with self._lock(name):
+            with suppress(NotFoundError):
+                stored = await self._confirmed(name) or await self._read(name)
+                if replace:
+                    await stored.replace(model, snapshot)
+                return stored, False
+            head = Checkpoint(new_generation())
+            stored = StoredModel(Contents(head, model), self.storage.writer(name), self)
+            try:
+                await stored.writer.create(head, snapshot)
+            except StorageError as error:
+                self.failed_creations += 1
+                log.error("Storage fails: %s", error)
+                raise
+            self._add(stored)
+            return stored, True
+
+    async def _delete(self, name: str) -> None:
+        if name in self._loads:
+            self._loads[name].cancel()
+        async with self._lock(name):
+            if stored := await self._confirmed(name):
+                await stored.delete(self.storage.delete)
+            else:
+                await self.storage.delete(name)
+            self._waiting.discard(name)
+
+    async def _confirmed(self, name: str) -> StoredModel | None:
+        """The model in memory, unless it turns out to have moved."""
+        if stored := self.models.get(name):
+            await stored.writer.confirm()
+        return self.models.get(name)
+
+    # Loading
+
+    async def _load_all(self) -> None:
+        for name in sorted(self._waiting):
+            await asyncio.wait([self._start_load(name)], timeout=_NEXT_LOAD_SECONDS)
+        await asyncio.gather(*map(asyncio.shield, self._loads.values()), return_exceptions=True)
+        if not self.storage.shared:
+            log.info("Loaded %d models", len(self.models))
+
+    async def _wait_for_load(self, name: str) -> None:
+        if self._closing:
+            raise UnavailableError("the server is stopping")
+        load = self._start_load(name)
+        await asyncio.wait([load], timeout=_LOAD_PATIENCE)
+        if not load.done():
+            raise UnavailableError(f"the model {name!r} is still replaying its journal")
+        if not load.cancelled() and isinstance(error := load.exception(), Exception):
+            raise type(error)(error.message) if isinstance(error, OeelmError) else error
+
+    def _start_load(self, name: str) -> asyncio.Task[None]:
+        async def load() -> None:
+            async with self._lock(name):
+                if name not in self.models:
+                    await self._read(name)
+
+        def ended(task: asyncio.Task[None]) -> None:
+            del self._loads[name]
+            if not task.cancelled():
+                self._waiting.discard(name)
+                if not isinstance(error := task.exception(), OeelmError | None):
+                    log.error("Cannot load the model %r", name, exc_info=error)
+
+        if name not in self._loads:
+            self._loads[name] = asyncio.create_task(load())
+            self._loads[name].add_done_callback(ended)
+        return self._loads[name]
+
+    async def _read(self, name: str) -> StoredModel:
+        contents, writer = await self.storage.read(name)
+        stored = StoredModel(contents, writer, self)
         try:
-            self.folder.set_aside(name, reason, copy)
-        except OSError as error:
-            log.error("Cannot keep the files of %r aside: %s", name, error)
+            await stored.replay(contents.journal, self._replaying)
+            if stored.failure:  # the journal was damaged, and must not be built upon
+                await stored.checkpoint(self._slots)
+        except BaseException:
+            await stored.close()
+            raise
+        self._add(stored)
+        return stored
 
-    def _due(self, stored: StoredModel) -> None:
-        if stored not in self._checkpointers and not self._closing:
+    def _add(self, stored: StoredModel) -> None:
+        if stored.ended:  # its storage was lost meanwhile
+            raise type(stored.ended)(stored.ended.message)
+        self.models[stored.name] = stored
+        self.schedule_checkpoint(stored)
+
+    # For the models
+
+    def forget(self, stored: StoredModel) -> None:
+        if self.models.get(stored.name) is stored:
+            del self.models[stored.name]
+
+    def schedule_checkpoint(self, stored: StoredModel) -> None:
+        held = self.models.get(stored.name) is stored
+        if held and stored.checkpoint_due and stored not in self._checkpointers:
             self._checkpointers[stored] = asyncio.create_task(self._checkpoint_while_due(stored))
 
     async def _checkpoint_while_due(self, stored: StoredModel) -> None:
         """This is also how failed storage recovers, whether or not samples come."""
         try:
             while stored.checkpoint_due:
-                if stored.backing.failure:
+                if stored.failure:
                     await asyncio.sleep(_RETRY_SECONDS)
-                await self._checkpoint(stored)
+                await stored.checkpoint(self._slots)
         finally:
             del self._checkpointers[stored]
-
-    async def _checkpoint(self, stored: StoredModel) -> None:
-        async with self._disk:
-            if not stored.deleted:
-                await stored.checkpoint()

@@ -1,82 +1,121 @@
-"""A model in memory, and its one writer: each change is journalled, then applied."""
+"""A model in memory, and the one way to change it: each change is journalled, then applied."""
 
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
+from typing import Protocol
 
 import numpy as np
 
 from oeelm.kernels.compiled import Floats
-from oeelm.model import ForwardModel, Samples, Snapshot
-from oeelm.store.backing import Backing
-from oeelm.store.contents import Checkpoint, Contents, Entry, encode, write_checkpoint
-from oeelm.store.positions import Feed, Position
+from oeelm.model import Samples, ServedModel, Snapshot
+from oeelm.store.contents import Checkpoint, Contents, Entry, encode
+from oeelm.store.positions import Feed, Position, Positions
+from oeelm.store.storage import Description, Writer
 from oeelm_client.errors import (
     ModelDeletedError,
     ModelReplacedError,
     NotFoundError,
     OeelmError,
+    StorageError,
+    UnavailableError,
 )
-from oeelm_client.frames import Packed
+from oeelm_client.frames import Packed, unpack
 
-_SLICE_SECONDS = 0.002  # how long a batch holds the event loop at a time
+_SLICE_SECONDS = 0.002  # how long a batch or a replay holds the event loop at a time
+_TURN_SECONDS = 0.25  # how long one model replays while others wait to
+_BATCH_PATIENCE = 0.05  # seconds that a checkpoint waits for a batch while others wait for it
 
 
 def new_generation() -> str:
     return secrets.token_hex(8)
 
 
+class Owner(Protocol):
+    """The store, as its models see it."""
+
+    checkpoint_samples: int
+    describe: Callable[["StoredModel"], Description]
+
+    def schedule_checkpoint(self, stored: "StoredModel") -> None: ...
+
+    def forget(self, stored: "StoredModel") -> None: ...
+
+
 class StoredModel:
     """Used on the event loop only, where `model` is whole at every `await`: queries need no lock.
 
-    A method that raises has changed nothing. `on_due` asks for a call of `checkpoint`.
+    A method that raises has changed nothing, unless it raises the model's `ended`.
     """
 
-    def __init__(
-        self,
-        name: str,
-        path: Path,
-        contents: Contents,
-        checkpoint_samples: int,
-        on_due: Callable[["StoredModel"], None],
-    ) -> None:
-        self.name = name
-        self.model = contents.model
-        self.memory = ForwardModel.memory(contents.model.spec)
-        self.generation = contents.generation
-        self.positions = contents.positions
-        self.journalled = contents.journalled
+    def __init__(self, contents: Contents, writer: Writer, owner: Owner) -> None:
+        self.name = writer.name
+        self.writer = writer
         self.checkpoints = 0
+        self.ended: OeelmError | None = None  # why this copy takes no more changes
+        self.last_used = time.monotonic()
+        self._owner = owner
+        self._dropped = False
+        self._writing = asyncio.Lock()  # held for a whole batch
+        self._saving = asyncio.Lock()  # the checkpoint in storage; taken after `_writing`
+        self._batch: asyncio.Task[None] | None = None  # until the model has all of its samples
+        self._become(contents.model, contents.checkpoint)
+        writer.holder = self
+
+    def _become(self, model: ServedModel, checkpoint: Checkpoint) -> None:
+        self.model, self.memory = model, ServedModel.memory(model.spec)
+        self.generation = checkpoint.generation
+        self.journalled = 0  # samples since the checkpoint
         self.update_seconds = _SLICE_SECONDS  # for one sample, when it was last measured
-        self.backing = Backing(name, path, contents.segment, lambda: on_due(self))
-        self.deleted = False
-        self._entries = contents.entries
-        self._checkpoint_samples = checkpoint_samples
-        self._on_due = on_due
-        self._writing = asyncio.Lock()
+        self._entries = checkpoint.entries
+        self.positions = Positions()
+        for position in checkpoint.positions:
+            self.positions.restore(position)
 
     @property
-    def checkpoint_due(self) -> bool:
-        wanted = self.journalled >= self._checkpoint_samples or self.backing.failure is not None
-        return wanted and not self.deleted
+    def failure(self) -> str | None:
+        """Why storage fails, if it does."""
+        return self.writer.failure
 
-    # Changes
+    @property
+    def failures(self) -> int:
+        return self.writer.failures
+
+    @property
+    def backing(self) -> Writer:
+        return self.writer
+
+    # Samples
 
     async def attach(self, stream: str | None, on_end: Callable[[OeelmError], None]) -> Feed:
+        """On return, all that the feed's position counts is safely stored."""
         async with self._writing:
-            self._check_exists()
-            return self.positions.attach(stream, on_end)
+            self._check_open()
+            feed = self.positions.attach(stream, on_end)
+        try:
+            await self._committed()
+        except BaseException:
+            self.positions.detach(feed)
+            raise
+        return feed
 
     def is_ready(self) -> bool:
-        """Whether `learn_one` may be called: nothing else writes, and the disk keeps up."""
-        return not (self._writing.locked() or self.backing.overdue())
+        """Whether `learn_one` may be called: nothing else writes, and storage keeps up."""
+        return not (self._writing.locked() or self.writer.overdue())
 
     async def until_ready(self) -> None:
         """`learn_one` may be called from now until the next `await`."""
         async with self._writing:
-            await self.backing.catch_up()
+            await self.writer.catch_up()
+
+    def pending(self) -> asyncio.Future[bool] | None:
+        """What a stream's reply must wait for, if anything. Never cancel it: replies share it.
+
+        Its result is False if the model has ended first. The reply is then dropped.
+        """
+        return self.writer.pending()
 
     def learn_one(
         self, feed: Feed, seq: int, row: Packed, source: str, first: bool | None
@@ -89,15 +128,50 @@ class StoredModel:
         return predicted
 
     async def learn_many(self, feed: Feed, seq: int, samples: Samples) -> Floats:
-        """The same for a frame of samples, in slices, with a turn for other sockets between."""
-        async with self._writing:
-            await self.backing.catch_up()
+        """The same for a frame of samples, in slices, with a turn for other sockets between.
+
+        Once the journal has the frame, learning goes on even if the caller is cancelled.
+        """
+        predicted = np.empty((len(samples.rows), len(self.model.spec.state)))
+        await self._writing.acquire()
+        try:
+            await self.writer.catch_up()
             self._enter(feed, seq, samples.rows.tobytes(), samples.sources, samples.first)
-            return await self._apply_in_slices(samples)
+            done = self._apply_slice(samples, 0, predicted)
+        except BaseException:
+            self._writing.release()
+            raise
+        if done >= len(predicted):
+            self._writing.release()
+            return predicted
+        self._batch = asyncio.create_task(self._finish_batch(samples, done, predicted))
+        await asyncio.shield(self._batch)
+        if self.ended:
+            raise self.ended
+        return predicted
+
+    async def _finish_batch(self, samples: Samples, done: int, predicted: Floats) -> None:
+        try:
+            while not self.ended:
+                if (done := self._apply_slice(samples, done, predicted)) >= len(predicted):
+                    self._batch = None
+                    return
+                await asyncio.sleep(0)
+        finally:
+            self._writing.release()
+
+    def _apply_slice(self, samples: Samples, start: int, predicted: Floats) -> int:
+        """Learn for about `_SLICE_SECONDS` from row `start`. Returns the row to go on from."""
+        began, stop = time.perf_counter(), start + int(_SLICE_SECONDS / self.update_seconds) + 1
+        part = predicted[start:stop] = self.model.apply(samples.part(start, stop))
+        if len(part):
+            self.update_seconds = (time.perf_counter() - began) / len(part)
+        return stop
 
     async def skip(self, feed: Feed, seq: int) -> None:
         """Use up the `seq` of a frame that was refused."""
         async with self._writing:
+            await self.writer.catch_up()
             if feed.ended:
                 raise feed.ended
             before = feed.position
@@ -105,13 +179,6 @@ class StoredModel:
             if after.stream:
                 self._journal(Entry(self._entries, after))
             feed.position = after
-
-    async def set_learning(self, learning: bool) -> None:
-        async with self._writing:
-            self._check_exists()
-            if learning != self.model.learning:
-                self._journal(Entry(self._entries, learning=learning))
-                self.model.learning = learning
 
     def _enter(
         self, feed: Feed, seq: int, rows: Packed, sources: list[str], first: list[bool | None]
@@ -130,83 +197,168 @@ class StoredModel:
             self.model.end_episode(source)
 
     def _journal(self, entry: Entry) -> None:
-        self.backing.append(encode(entry))
+        self.writer.append(entry.number, encode(entry))
         self._entries += 1
         self.journalled += len(entry.sources) or 1
-        if self.journalled >= self._checkpoint_samples:
-            self._on_due(self)
+        if self.journalled >= self._owner.checkpoint_samples:
+            self.want_checkpoint()
 
-    def _apply(self, samples: Samples) -> Floats:
-        began = time.perf_counter()
-        predicted = self.model.apply(samples)
-        if len(predicted):
-            self.update_seconds = (time.perf_counter() - began) / len(predicted)
-        return predicted
+    # Commands, which are safely stored on return
 
-    async def _apply_in_slices(self, samples: Samples) -> Floats:
-        total, done = len(samples.rows), 0
-        predicted = np.empty((total, len(self.model.spec.state)))
-        try:
-            while True:
-                stop = done + int(_SLICE_SECONDS / self.update_seconds) + 1
-                predicted[done:stop] = self._apply(samples.part(done, stop))
-                if (done := stop) >= total:
-                    return predicted
-                await asyncio.sleep(0)
-        except asyncio.CancelledError:  # the journal has the whole batch, so the model must too
-            self._apply(samples.part(done, total))
-            raise
+    async def set_learning(self, learning: bool) -> None:
+        async with self._command():
+            if learning != self.model.learning:
+                self._journal(entry := Entry(self._entries, learning=learning))
+                self._obey(entry)
 
-    def _check_exists(self) -> None:
-        if self.deleted:
-            raise NotFoundError(f"the model {self.name!r} was deleted")
+    @asynccontextmanager
+    async def _command(self) -> AsyncIterator[None]:
+        async with self._writing:
+            self._check_open()
+            yield
+        await self._committed()
+        await self.writer.publish()
+
+    def _obey(self, entry: Entry) -> None:
+        """Apply all of an entry but its samples."""
+        if entry.position:
+            self.positions.restore(entry.position)
+        if entry.learning is not None:
+            self.model.learning = entry.learning
+        for source in entry.ends:
+            self.model.end_episode(source)
+
+    async def _committed(self) -> None:
+        if (commit := self.pending()) and not await asyncio.shield(commit):
+            self._check_open()
+
+    def _check_open(self) -> None:
+        if isinstance(self.ended, ModelDeletedError):
+            raise NotFoundError(self.ended.message)
+        if self.ended:
+            raise type(self.ended)(self.ended.message)
+
+    # The model as a whole
+
+    async def replay(self, journal: list[Entry], turn: asyncio.Lock) -> None:
+        """Apply a journal in slices. Models take turns, so that a long one delays no short one."""
+        steps, unfinished = self._replay_steps(journal), bool(journal)
+        while unfinished:
+            async with turn:
+                turn_ends = time.monotonic() + _TURN_SECONDS
+                while unfinished and (now := time.monotonic()) < turn_ends:
+                    unfinished = any(time.monotonic() - now > _SLICE_SECONDS for _ in steps)
+                    await asyncio.sleep(0)
+
+    def _replay_steps(self, journal: list[Entry]) -> Iterator[None]:
+        for entry in journal:
+            self._obey(entry)
+            if (count := len(entry.sources)) == 1:
+                self.model.apply_one(entry.rows, entry.sources[0], entry.first[0])
+            elif count:
+                samples = Samples(unpack(entry.rows).reshape(count, -1), entry.sources, entry.first)
+                predicted, done = np.empty((count, len(self.model.spec.state))), 0
+                while (done := self._apply_slice(samples, done, predicted)) < count:
+                    yield
+            self._entries += 1
+            self.journalled += count or 1
+            yield
 
     async def snapshot(self) -> tuple[Snapshot, str, int]:
         """The state between two frames, with its generation and its count of samples."""
         async with self._writing:
+            if self._batch:  # which was given up half way
+                self._check_open()
             return self.model.snapshot(), self.generation, self.model.samples
 
-    # The folder as a whole. The store runs one of these at a time.
+    def head(self, segment: int) -> Checkpoint:
+        """What a checkpoint holds besides the model's file."""
+        return Checkpoint(self.generation, segment, self._entries, self.positions.stored())
 
-    async def checkpoint(self) -> None:
-        """Learning goes on while it is written. A failure shows in `backing`."""
-        async with self._writing:
-            snapshot, covered = self.model.snapshot(), self.journalled
-            segment, failures = self.backing.journal.rotate(), self.backing.failures
-            head = Checkpoint(self.generation, segment, self._entries, self.positions.stored())
-        await self.backing.sync()
+    @property
+    def checkpoint_due(self) -> bool:
+        wanted = self.journalled >= self._owner.checkpoint_samples or self.failure is not None
+        return wanted and not self.ended
+
+    async def checkpoint(self, slots: asyncio.Semaphore) -> None:
+        """Learning goes on while it is written, in one of `slots`. A failure shows in `failure`."""
+        await self._take_slot_and_model(slots)
         try:
-            await asyncio.to_thread(write_checkpoint, self.backing.path, head, snapshot)
-        except OSError as error:
-            self.backing.failed("write a checkpoint", error)
+            async with self._saving:
+                self._writing.release()  # the snapshot comes before the next `await`
+                await self._save()
+        finally:
+            slots.release()
+
+    async def _take_slot_and_model(self, slots: asyncio.Semaphore) -> None:
+        """Neither waits long with the other in hand: a batch holds up no other model's slot."""
+        await slots.acquire()
+        try:
+            await asyncio.wait_for(self._writing.acquire(), _BATCH_PATIENCE)
+        except TimeoutError:
+            slots.release()
+            await self._writing.acquire()
+            await slots.acquire()
+
+    async def _save(self) -> None:
+        if self._batch or self._dropped:
+            return
+        snapshot, covered, failures = self.model.snapshot(), self.journalled, self.failures
+        try:
+            await self.writer.save(self.head(self.writer.rotate()), snapshot)
+        except StorageError:
             return
         self.journalled -= covered
         self.checkpoints += 1
-        if self.backing.failures == failures:
-            self.backing.recovered()
+        if self.failures == failures:
+            self.writer.recovered()
 
-    async def replace(self, model: ForwardModel, snapshot: Snapshot) -> None:
+    async def replace(self, model: ServedModel, snapshot: Snapshot) -> None:
         """Become `model`, which was restored from `snapshot`, and end every stream."""
-        async with self._writing:
-            head = Checkpoint(new_generation(), await self.backing.close_segment(), 0, [])
+        async with self._command(), self._saving:
+            head = Checkpoint(new_generation(), self.writer.rotate(), self._entries)
             try:
-                await asyncio.to_thread(write_checkpoint, self.backing.path, head, snapshot)
-            except OSError as error:  # either checkpoint may be there now
-                raise self.backing.failed("write the snapshot", error, distrust=True) from None
-            self.model, self.memory = model, ForwardModel.memory(model.spec)
-            self.generation, self._entries, self.journalled = head.generation, 0, 0
-            self.update_seconds = _SLICE_SECONDS
-            self.backing.recovered()
+                await self.writer.save(head, snapshot)
+            except StorageError as error:  # either checkpoint may be there now
+                self.writer.distrust(error)
+                raise
             self.positions.end_all(
                 ModelReplacedError(f"a snapshot was imported over the model {self.name!r}")
             )
+            self._become(model, head)
+            self.writer.recovered()
 
-    async def delete(self, remove: Callable[[str], None]) -> None:
-        async with self._writing:
-            await self.backing.close_segment()
+    async def delete(self, remove: Callable[[str], Awaitable[None]]) -> None:
+        """It does not wait for a batch, which is given up."""
+        async with self._saving:
             try:
-                await asyncio.to_thread(remove, self.name)
-            except OSError as error:
-                raise self.backing.failed("remove the folder", error, distrust=True) from None
-            self.deleted = True
-            self.positions.end_all(ModelDeletedError(f"the model {self.name!r} was deleted"))
+                await remove(self.name)
+            except StorageError as error:  # it may be gone, or half gone
+                self.writer.distrust(self.writer.failed("finish the deletion", error))
+                raise
+            self.drop(ModelDeletedError(f"the model {self.name!r} was deleted"))
+        await self.writer.close()
+
+    async def close(self) -> None:
+        """Leave memory, once a checkpoint in progress is written."""
+        async with self._saving:
+            self._dropped = True
+            await self.writer.close()
+            self.drop(self.ended or UnavailableError(f"the model {self.name!r} was let go"))
+
+    # For the writer
+
+    def describe(self) -> Description:
+        return self._owner.describe(self)
+
+    def want_checkpoint(self) -> None:
+        self._owner.schedule_checkpoint(self)
+
+    def end(self, cause: OeelmError) -> None:
+        self.ended = cause
+        self.positions.end_all(cause)
+
+    def drop(self, cause: OeelmError) -> None:
+        self.end(cause)
+        self._dropped = True
+        self._owner.forget(self)

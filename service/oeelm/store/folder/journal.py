@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from oeelm.store.records import header_for, sync_folder
+from oeelm.store.folder.records import header_for, sync_folder
 
 
 def segments(folder: Path) -> dict[int, Path]:
@@ -22,6 +22,7 @@ class Journal:
     """Appends to a new segment, whose file is created by the first record."""
 
     def __init__(self, folder: Path, segment: int) -> None:
+        self.sizes: dict[int, int] = {}  # what each segment must hold at least, in bytes
         self._folder = folder
         self._segment = segment
         self._file: int | None = None
@@ -30,11 +31,15 @@ class Journal:
         self._retired: list[int] = []  # files that are complete, but not yet synced
         self._new_file = False
 
+    @property
+    def _path(self) -> Path:
+        return self._folder / f"journal-{self._segment}"
+
     def append(self, payload: bytes) -> None:
         """Raises `OSError` if the record is not in the file. A later append may succeed."""
         if self._file is None:
-            path = self._folder / f"journal-{self._segment}"
-            self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND
+            self._file = os.open(self._path, flags, 0o666)
             self._new_file = True
         if self._torn:
             os.ftruncate(self._file, self._size)
@@ -45,12 +50,15 @@ class Journal:
             written += os.write(self._file, record[written:])
         self._torn = False
         self._size += written
+        self.sizes[self._segment] = self._size
 
     def rotate(self) -> int:
         """Send later records to a segment that holds nothing yet, and return its number."""
         if self._file is not None:
             self._retired.append(self._file)
             self._file, self._size, self._torn = None, 0, False
+            self._segment += 1
+        while os.path.lexists(self._path):  # a file of someone else's
             self._segment += 1
         return self._segment
 

@@ -9,12 +9,10 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from oeelm.store.contents import DamageError
+
 _HEADER = struct.Struct("<III")
 _ALL_BITS = 0xFFFFFFFF
-
-
-class DamageError(Exception):
-    """Stored bytes are not what was written."""
 
 
 def header_for(*payload: bytes | memoryview) -> bytes:
