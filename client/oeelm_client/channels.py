@@ -5,36 +5,31 @@ A check raises `InputError`, or returns new C-ordered float64 arrays. One sample
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.ma import MaskedArray
 
 from oeelm_client.errors import InputError
 from oeelm_client.frames import PACKED, Packed, pack, unpack
 from oeelm_client.network import Floats
+from oeelm_client.pose import Pose
+from oeelm_client.query import Query as Query
 from oeelm_client.vectors import Vectors, listed, place, read_vectors, unknown_channel
 
 Past: TypeAlias = tuple[Vectors, Vectors]  # states and actions, oldest first
 
 UNIT_TOLERANCE = 0.05  # how far from 1 a quaternion's length may be
-
-
-class Query(NamedTuple):
-    """A checked query. Each array is as the user shaped it: with a batch axis, or shared by all."""
-
-    state: Floats  # (S,) or (B, S)
-    action: Floats  # (A,) or (B, A); in a rollout, (H, A) or (B, H, A)
-    past: tuple[Floats, Floats] | None  # (steps, S) or (B, steps, S), and likewise with A
-    batch: int | None  # B, if any array has that axis
-
-    def shaped(self, answers: Floats) -> Floats:
-        """One answer for each row, without that axis if the query has none."""
-        return answers[0] if self.batch is None else answers
+AUTO_HISTORY = 12  # the past steps among which a model with history="auto" chooses
 
 
 class Channels:
-    """The names and geometry of a model's vectors, and how many past steps it sees."""
+    """The names and geometry of a model's vectors, and how many past steps it sees.
+
+    With `auto_history`, a past may be longer than `history`, or unknown. A pose's orientation
+    becomes the last of the angles or of the quaternions.
+    """
 
     def __init__(
         self,
@@ -43,17 +38,47 @@ class Channels:
         angles: Sequence[str] = (),
         quaternions: Sequence[Sequence[str]] = (),
         history: int = 0,
+        *,
+        auto_history: bool = False,
+        pose: Pose | None = None,
+        context: Sequence[str] = (),
+        missing: Literal["refuse", "predict"] = "refuse",
     ) -> None:
         self.state, self.action, self.angles = tuple(state), tuple(action), tuple(angles)
         self.quaternions = tuple(tuple(names) for names in quaternions)
-        self.history = history
+        self.history, self.auto_history = history, auto_history
+        self.pose, self.context, self.missing = pose, tuple(context), missing
         self._check_names()
+        if pose:
+            self._adopt(pose)
         index = {name: number for number, name in enumerate(state)}
-        self.angle_index = [index[name] for name in angles]
-        self.quaternion_index = [[index[name] for name in names] for names in quaternions]
+        self.angle_index = [index[name] for name in self.angles]
+        self.quaternion_index = [[index[name] for name in names] for names in self.quaternions]
+        # The places of the action channels that are commanded, which the context is not.
+        measured = set(context)
+        self.motor_index = [place for place, name in enumerate(action) if name not in measured]
         self.sample_size = 2 * len(state) + len(action)
         self._sample_shapes = ((len(state),), (len(action),), (len(state),))
         self._packed_sizes = (8 * len(state), 8 * len(action), 8 * len(state))
+
+    @classmethod
+    def from_spec(cls, spec: Mapping[str, Any]) -> "Channels":
+        """From a model's settings as JSON has them, with the defaults for those that it lacks.
+
+        Angles and quaternions are put in a fixed order, since theirs in a spec means nothing.
+        """
+        history, pose = spec.get("history", 0), spec.get("pose")
+        return cls(
+            spec["state"],
+            spec.get("action", ()),
+            sorted(spec.get("angles", ())),
+            sorted(spec.get("quaternions", ())),
+            AUTO_HISTORY if history == "auto" else history,
+            auto_history=history == "auto",
+            pose=Pose(*(tuple(pose.get(part, ())) for part in Pose._fields)) if pose else None,
+            context=spec.get("context", ()),
+            missing=spec.get("missing", "refuse"),
+        )
 
     def check_sample(self, state: Vectors, action: Vectors, next_state: Vectors) -> Packed:
         """One sample as a row of 2 S + A numbers: state, action, next state."""
@@ -95,13 +120,13 @@ class Channels:
         """The arguments of `predict` or `linearize`."""
         states = self.check_states(state, "state", (1, 2))
         actions = read_vectors(action, self.action, "action", (1, 2))
-        return self._query(states, actions, actions.shape[:-1], past)
+        return self._query(states, actions, past, is_rollout=False)
 
     def check_rollout(self, state: Vectors, actions: Vectors, past: Past | None = None) -> Query:
         """The arguments of `rollout`."""
         states = self.check_states(state, "state", (1, 2))
         plans = read_vectors(actions, self.action, "actions", (2, 3))
-        return self._query(states, plans, plans.shape[:-2], past)
+        return self._query(states, plans, past, is_rollout=True)
 
     def missing_past(self, cause: str) -> InputError:
         """The refusal of a query whose history is not known."""
@@ -125,9 +150,36 @@ class Channels:
                     raise unknown_channel(what, name, self.state)
         if twice := _repeated(self.angles + components):
             raise InputError(f"angles and quaternions name {listed(twice)} more than once")
+        for name in set(self.context).difference(self.action):
+            raise unknown_channel("context, which names action channels,", name, self.action)
+        if twice := _repeated(self.context):
+            raise InputError(f"context names {listed(twice)} more than once")
+
+    def _adopt(self, pose: Pose) -> None:
+        """Check the pose, and count its orientation among the angles or the quaternions."""
+        for part, names in pose._asdict().items():
+            for name in names:
+                if name not in self.state:
+                    raise unknown_channel(f"the pose's {part}", name, self.state)
+        pose.vectors()
+        named = pose.position + pose.orientation + pose.velocity
+        if twice := _repeated(named):
+            raise InputError(f"the pose names {listed(twice)} more than once")
+        angles = tuple(name for name in self.angles if (name,) != pose.orientation)
+        quaternions = tuple(names for names in self.quaternions if names != pose.orientation)
+        if clash := _repeated(named + angles + sum(quaternions, ())):
+            raise InputError(
+                f"the pose and the angles or quaternions give {listed(clash)} different meanings"
+            )
+        is_angle = len(pose.orientation) == 1
+        self.angles = angles + pose.orientation if is_angle else angles
+        self.quaternions = quaternions if is_angle else (*quaternions, pose.orientation)
 
     def _pack_plain(self, state: Vectors, action: Vectors, next_state: Vectors) -> Packed | None:
         """A control loop's usual sample, quickly; `None` for anything that needs a closer look."""
+        kind = MaskedArray  # whose mask `asarray` would drop
+        if isinstance(state, kind) or isinstance(action, kind) or isinstance(next_state, kind):
+            return None
         try:
             a, b, c = np.asarray(state), np.asarray(action), np.asarray(next_state)
             if (a.shape, b.shape, c.shape) != self._sample_shapes:
@@ -135,7 +187,7 @@ class Channels:
             if a.dtype is b.dtype is c.dtype is PACKED:
                 return a.tobytes() + b.tobytes() + c.tobytes()
             return np.concatenate((a, b, c), dtype=PACKED).tobytes()
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, np.ma.MaskError):
             return None
 
     def _is_sound(self, row: Packed) -> bool:
@@ -150,8 +202,11 @@ class Channels:
         return 0x7F not in leading and 0xFF not in leading
 
     def check_states(self, value: Vectors, what: str, ndims: Sequence[int] = (3,)) -> Floats:
-        """`read_vectors` for states, whose quaternions must be of nearly unit length."""
-        states = read_vectors(value, self.state, what, ndims)
+        """`read_vectors` for states, whose quaternions must be of nearly unit length.
+
+        Where values may be missing, a quaternion that lacks one lacks all four.
+        """
+        states = read_vectors(value, self.state, what, ndims, self.missing == "predict")
         for index in self.quaternion_index:
             with np.errstate(over="ignore"):
                 length = np.linalg.norm(states[..., index], axis=-1)
@@ -162,6 +217,8 @@ class Channels:
                     f" {length[row]:.4g}; expected 1, within {UNIT_TOLERANCE}",
                     "not_unit",
                 )
+            if self.missing == "predict":
+                states[..., index] *= np.where(np.isnan(length), np.nan, 1.0)[..., None]
         return states
 
     def _actions(self, value: Vectors, what: str, ndims: Sequence[int], states: Floats) -> Floats:
@@ -177,19 +234,20 @@ class Channels:
         states = self.check_states(past[0], "past states", (2, 3))
         actions = self._actions(past[1], "past actions", (2, 3), states)
         steps = states.shape[-2]
-        if steps != actions.shape[-2] or steps > self.history:
+        if steps != actions.shape[-2] or (steps > self.history and not self.auto_history):
+            most = "" if self.auto_history else f", and at most history={self.history}"
             raise InputError(
                 f"past has {steps} states and {actions.shape[-2]} actions; expected the same"
-                f" number, and at most history={self.history}",
+                f" number{most}",
                 "wrong_length",
             )
-        return states, actions
+        oldest = max(steps - self.history, 0)
+        return states[..., oldest:, :].copy(), actions[..., oldest:, :].copy()
 
-    def _query(
-        self, state: Floats, action: Floats, action_batch: tuple[int, ...], past: Past | None
-    ) -> Query:
+    def _query(self, state: Floats, action: Floats, past: Past | None, is_rollout: bool) -> Query:
+        action_batch = action.shape[: -1 - is_rollout]
         if past is None and state.ndim == 1:
-            return Query(state, action, None, action_batch[0] if action_batch else None)
+            return Query(state, action, None, action_batch[0] if action_batch else None, is_rollout)
         steps = None if past is None else self._past(past)
         batches = {"state": state.shape[:-1], "action": action_batch}
         if steps is not None:
@@ -198,7 +256,7 @@ class Channels:
         if len(set(sizes.values())) > 1:
             counts = ", ".join(f"{what} has {size}" for what, size in sizes.items())
             raise InputError(f"the numbers of rows differ: {counts}", "wrong_length")
-        return Query(state, action, steps, max(sizes.values(), default=None))
+        return Query(state, action, steps, max(sizes.values(), default=None), is_rollout)
 
 
 def _repeated(names: Sequence[str]) -> list[str]:

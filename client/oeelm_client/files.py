@@ -134,7 +134,7 @@ def _damaged(kind: str, cause: str) -> InputError:
     return InputError(f"the {kind} file is {cause}", "bad_file")
 
 
-def _code(dtype: np.dtype[Any]) -> str:
+def _code(dtype: "np.dtype[Any]") -> str:
     """safetensors' name for a type of number."""
     return "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
 

@@ -6,9 +6,8 @@ rotation vector in the body's frame. `d_f` is the Jacobian of `f`.
 
 import numpy as np
 
+from oeelm_client.limits import LARGEST
 from oeelm_client.network import Floats
-
-LARGEST = float(np.finfo(np.float64).max)
 
 _CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
 # Hamilton's product, as (a * b)[i] = sum(_PRODUCT[i, j, k] * a[j] * b[k]).

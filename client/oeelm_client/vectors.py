@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.ma import MaskedArray
 from numpy.typing import ArrayLike, NDArray
 
 from oeelm_client.errors import InputError
@@ -41,13 +43,18 @@ def all_finite(values: Floats) -> bool:
     return 0 not in np.isfinite(values).tobytes()  # on one sample, much faster than `all`
 
 
-def read_vectors(value: Vectors, names: Sequence[str], what: str, ndims: Sequence[int]) -> Floats:
+def read_vectors(
+    value: Vectors, names: Sequence[str], what: str, ndims: Sequence[int], missing: bool = False
+) -> Floats:
     """A new array of finite numbers, whose last axis follows `names`.
 
-    `ndims` lists the numbers of axes that it may have, and `what` names it in messages.
+    `ndims` lists the numbers of axes that it may have, and `what` names it in messages. If values
+    may be `missing`, those that are NaN, `None` or masked become NaN.
     """
-    plain = type(value) is np.ndarray and value.ndim and value.dtype.kind == "f"
-    array: Any = value if plain else _gather(value, names, what, ())
+    array: Any = value
+    if not (type(value) is np.ndarray and value.ndim and value.dtype.kind == "f"):
+        given = _none_to_nan(value) if missing and value is not None else value
+        array = _gather(given, names, what, ())
     if array.shape == (0,) and 1 not in ndims:
         array = array.reshape(0, len(names))
     if array.ndim not in ndims:
@@ -57,14 +64,40 @@ def read_vectors(value: Vectors, names: Sequence[str], what: str, ndims: Sequenc
     if array.shape[-1] != len(names):
         raise _wrong_length(place(what, [0] * (array.ndim - 1)), array.shape[-1], names)
     numbers = np.array(array, np.float64, order="C")
-    if not all_finite(numbers):
-        *row, channel = index = np.argwhere(~np.isfinite(numbers))[0]
+    if not all_finite(numbers) and (not missing or np.isinf(numbers).any()):
+        wrong = np.isinf(numbers) if missing else ~np.isfinite(numbers)
+        *row, channel = index = np.argwhere(wrong)[0]
+        number = numbers[tuple(index)]
+        found = "masked or nan" if np.isnan(number) and _has_mask(value) else number
         raise InputError(
-            f"channel {names[channel]!r} of {place(what, row)} is {numbers[tuple(index)]};"
+            f"channel {names[channel]!r} of {place(what, row)} is {found};"
             " expected a finite number",
             "not_finite",
         )
     return numbers
+
+
+def _none_to_nan(value: Any, depth: int = _DEEPEST) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.tolist()
+    if depth and isinstance(value, Mapping):
+        return {name: _none_to_nan(item, depth - 1) for name, item in value.items()}
+    if depth and isinstance(value, list | tuple):
+        return [_none_to_nan(item, depth - 1) for item in value]
+    return np.nan if value is None or value is np.ma.masked else value
+
+
+def _has_mask(value: Any, depth: int = _DEEPEST) -> bool:
+    """Whether `value` is a masked array, or holds one no more than `depth` levels down."""
+    level = [value]
+    for _ in range(depth):
+        if any(isinstance(item, MaskedArray) for item in level):
+            return True
+        nested = (item for item in level if isinstance(item, list | tuple | Mapping))
+        level = list(
+            chain.from_iterable(i.values() if isinstance(i, Mapping) else i for i in nested)
+        )
+    return any(isinstance(item, MaskedArray) for item in level)
 
 
 def _gather(value: Any, names: Sequence[str], what: str, row: tuple[int, ...]) -> NDArray[Any]:
@@ -124,14 +157,20 @@ def _by_name(values: Mapping[Any, Any], names: Sequence[str], what: str) -> NDAr
 
 
 def _numbers(value: Any) -> NDArray[Any] | None:
-    """`value` as an array of real numbers, or `None` if it is anything else."""
+    """`value` as an array of real numbers, NaN where masked, or `None` if it is anything else."""
     if type(value) is int and value.bit_length() >= 64:  # which NumPy keeps as an object
         value = float(value) if value.bit_length() < 1024 else np.inf
     try:
         array = np.asarray(value)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, np.ma.MaskError):
         return None
-    return array if array.dtype.kind in "fiub" else None
+    if array.dtype.kind not in "fiub":
+        return None
+    if isinstance(value, MaskedArray):  # `asarray` has dropped the mask
+        return np.where(np.ma.getmaskarray(value), np.nan, array)
+    if array.ndim > 1 and isinstance(value, list | tuple) and _has_mask(value, array.ndim - 1):
+        return np.array([_numbers(item) for item in value])
+    return array
 
 
 def _wrong_length(what: str, length: int, names: Sequence[str]) -> InputError:

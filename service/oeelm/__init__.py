@@ -7,15 +7,31 @@ if TYPE_CHECKING:
     from oeelm.learners.classic import ClassicLearner
     from oeelm.model import ForwardModel
     from oeelm_client.errors import InputError, OeelmError
+    from oeelm_client.events import Body, Event
+    from oeelm_client.predictor import Predictor
+    from oeelm_client.results import Feature, Linearization, Status
 
-__all__ = ["ClassicLearner", "ForwardModel", "InputError", "OeelmError"]
+__all__ = [
+    "Body",
+    "ClassicLearner",
+    "Event",
+    "Feature",
+    "ForwardModel",
+    "InputError",
+    "Linearization",
+    "OeelmError",
+    "Predictor",
+    "Status",
+]
 
 # Imported on first use, so that the command line starts without Numba.
 _HOMES = {
     "ClassicLearner": "oeelm.learners.classic",
     "ForwardModel": "oeelm.model",
-    "InputError": "oeelm_client.errors",
-    "OeelmError": "oeelm_client.errors",
+    "Predictor": "oeelm_client.predictor",
+    **dict.fromkeys(("InputError", "OeelmError"), "oeelm_client.errors"),
+    **dict.fromkeys(("Body", "Event"), "oeelm_client.events"),
+    **dict.fromkeys(("Feature", "Linearization", "Status"), "oeelm_client.results"),
 }
 
 

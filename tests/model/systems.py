@@ -17,6 +17,22 @@ SATELLITE = {
     "angles": ["wheel"],
     "quaternions": [["qw", "qx", "qy", "qz"]],
 }
+CAR = {
+    "state": ["x", "y", "yaw", "vx", "vy", "wz"],
+    "action": ["throttle", "steer"],
+    "pose": {"position": ["x", "y"], "orientation": ["yaw"], "velocity": ["vx", "vy"]},
+}
+DRONE = {
+    "state": ["vx", "vy", "vz", "qx", "qy", "qz", "qw", "x", "y", "z", "wx", "wy", "wz"],
+    "action": ["thrust", "roll", "pitch", "yaw"],
+    "pose": {
+        "position": ["x", "y", "z"],
+        "orientation": ["qw", "qx", "qy", "qz"],
+        "velocity": ["vx", "vy", "vz"],
+    },
+}
+# The drone, as if it were a vehicle on hilly ground whose height is an ordinary channel.
+ROVER = DRONE | {"pose": DRONE["pose"] | {"position": ["x", "y"]}}
 
 
 class Stream(NamedTuple):
@@ -70,6 +86,42 @@ def satellite(count, seed=0):
         return np.r_[q, spin, wrap(state[7] + 0.2 + 0.1 * spin[0])]
 
     return run(step, [0, 0, 0, 1, 0, 0, 0, 0], random_actions(count, 3, seed))
+
+
+def car(count, seed=0):
+    """It slides a little. Its velocity is in the world's frame."""
+
+    def step(state, action):
+        turn = Rotation.from_rotvec([0, 0, state[2]]).as_matrix()[:2, :2]
+        forward, sideways = state[3:5] @ turn
+        velocity = state[3:5] + 0.1 * turn @ [2 + 3 * action[0] - forward, -5 * sideways]
+        spin = 0.7 * state[5] + 0.5 * forward * action[1]
+        return np.r_[state[:2] + 0.1 * velocity, wrap(state[2] + 0.1 * spin), velocity, spin]
+
+    return run(step, np.zeros(6), random_actions(count, 2, seed))
+
+
+def drone(count, seed=0):
+    """It rights itself, and drifts where its tilt takes it."""
+
+    def step(state, action):
+        attitude = Rotation.from_quat(state[3:7])
+        up = attitude.apply([0, 0, 1], inverse=True)
+        spin = 0.8 * state[10:] + 0.5 * action[1:] + np.cross([0, 0, 1], up) + [0, 0, 0.1]
+        push = attitude.apply([0, 0, 10 + 3 * action[0]]) - [0, 0, 9.8] - state[:3]
+        velocity = state[:3] + 0.05 * push
+        q = (attitude * Rotation.from_rotvec(0.05 * spin)).as_quat(canonical=True)
+        return np.r_[velocity, q, state[7:10] + 0.05 * velocity, spin]
+
+    return run(step, np.eye(13)[6], random_actions(count, 4, seed))
+
+
+KINDS = {
+    "satellite": (SATELLITE, satellite),
+    "car": (CAR, car),
+    "drone": (DRONE, drone),
+    "rover": (ROVER, drone),
+}
 
 
 def past_of(stream, row, steps):

@@ -117,11 +117,11 @@ def test_a_newer_file_is_refused_whatever_else_it_holds(tmp_path):
     ("name", "change", "words"),
     [
         ("sources.depth", lambda a: a + 1, "more past steps"),
-        ("sources.standing", lambda a: a * 0, "neither running nor ended"),
-        ("sources.windows", lambda a: a * 0, "quaternion"),
+        ("sources.missing", lambda a: a - 1, "count of missing values"),
+        ("sources.states", lambda a: a * 0, "quaternion"),
         ("sources.travel", lambda a: a * np.nan, "not finite"),
-        ("statistics.recent", lambda a: -a, "out of range"),
-        ("statistics.recent", lambda a: a[1:], r"expected float64[10, 5, 8]"),
+        ("statistics.recent.count", lambda a: -a, "out of range"),
+        ("statistics.recent.count", lambda a: a[1:], r"expected float64[10, 8]"),
         ("counters.samples", lambda a: -a, "out of range"),
         ("counters.samples", lambda a: a * 1.0, "expected int64"),
     ],
@@ -167,11 +167,11 @@ def test_a_predictor_file_gives_the_same_answers(model):
 
 def test_a_bad_predictor_file_is_refused(model):
     data = model.predictor().to_bytes()
-    contents, arrays, _ = files.unpack("predictor", 1, dict, data)
+    contents, arrays, _ = files.unpack("predictor", 2, dict, data)
     for bad, words in [
         (data[:-1], "truncated"),
         (model.snapshot().to_bytes(), "its kind is 'model'"),
-        (files.pack("predictor", 2, contents, arrays), "newer"),
+        (files.pack("predictor", 3, contents, arrays), "newer"),
         (files.pack("predictor", 1, contents | {"history": 1}, arrays), "inconsistent"),
         (files.pack("predictor", 1, contents | {"angles": ["no"]}, arrays), "inconsistent"),
     ]:

@@ -1,6 +1,7 @@
 """What is particular to robots: channels, geometry, episodes, history, rollouts and errors."""
 
 from oeelm.model.forward import ForwardModel
+from oeelm.model.queries import FrozenModel
 from oeelm.model.samples import Samples
 from oeelm.model.served import ServedModel
 from oeelm.model.snapshot import Snapshot
@@ -11,6 +12,7 @@ from oeelm_client.results import Feature, Linearization, Status
 __all__ = [
     "Feature",
     "ForwardModel",
+    "FrozenModel",
     "Linearization",
     "ModelSpec",
     "Samples",

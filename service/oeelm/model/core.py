@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel, sample_kernel
 from oeelm.kernels.handle import Handle
-from oeelm.kernels.matrices import fetch
 from oeelm.model import sources
-from oeelm.model.encoding import Layout, advance, change, copy, encode, gap, shift, state_size
+from oeelm.model.encoding import Layout, advance, change, encode, gap, state_size
 from oeelm.model.statistics import Statistics, is_moving, measure
-
-_AHEAD = 4  # paths: the steps of a long rollout lie far apart in memory
 
 
 class Counters(NamedTuple):
@@ -77,70 +76,27 @@ def after_update(
 
 
 @entry_kernel
-def recall(handle: Handle[Core], asked_for: int, windows: Floats, depth: Ints) -> tuple[int, int]:
-    """Fill each window's past from the source whose latest next state is its present.
-
-    Stops at the first row that has none, and returns it with `sources.find`'s answer.
-    """
-    layout, table, _, _, _ = handle.state
-    size, slot = state_size(layout), 0
-    for i in range(len(windows)):
-        if i == 0 or not sources.same(windows[i, -1, :size], windows[i - 1, -1, :size]):
-            slot = sources.find(layout, table, asked_for, windows[i, -1])
-        if slot < 0:
-            return i, slot
-        for step in range(windows.shape[1] - 1):
-            copy(table.windows[slot, step], windows[i, step])
-        depth[i] = table.depth[slot]
-    return len(windows), slot
+def starts_episode(handle: Handle[Core], slot: int, first: int, state: Floats) -> bool:
+    """What `before_update` would decide."""
+    return sources.starts_episode(handle.state.layout, handle.state.table, slot, first, state)
 
 
 @entry_kernel
-def encode_all(handle: Handle[Core], windows: Floats, x: Floats) -> None:
-    layout = handle.state.layout
+def encode_all(handle: Handle[Layout], windows: Floats) -> Floats:
+    layout = handle.state
+    x = np.empty((len(windows), layout.present + (windows.shape[1] - 1) * layout.lag_size))
     for i in range(len(windows)):
         encode(layout, windows[i], x[i])
+    return x
 
 
 @entry_kernel
-def advance_all(handle: Handle[Core], windows: Floats, changes: Floats, states: Floats) -> None:
-    layout = handle.state.layout
+def advance_all(handle: Handle[Layout], windows: Floats, changes: Floats) -> Floats:
+    layout = handle.state
+    states = np.empty((len(windows), state_size(layout)))
     for i in range(len(windows)):
         advance(layout, windows[i, -1], changes[i], states[i])
-
-
-@entry_kernel
-def roll_on(
-    handle: Handle[Core],
-    step: int,
-    changes: Floats,
-    plans: Floats,
-    floor: Floats,
-    ceiling: Floats,
-    windows: Floats,
-    x: Floats,
-    paths: Floats,
-) -> None:
-    """Write one step of `paths`, and move `windows` and `x` on to the next.
-
-    `plans` (rows, H, A) and the fence (rows, S) have one row for each path, or one for all.
-    """
-    layout = handle.state.layout
-    size = state_size(layout)
-    for i in range(len(windows)):
-        window, state = windows[i], paths[i, step]
-        fetch(paths[min(i + _AHEAD, len(paths) - 1), step : step + 1])
-        fetch(plans[min(i + _AHEAD, len(plans) - 1), step + 1 : step + 2])
-        advance(layout, window[-1], changes[i], state)
-        if step > 0:
-            low, high = floor[min(i, len(floor) - 1)], ceiling[min(i, len(ceiling) - 1)]
-            for c in range(size):
-                state[c] = min(max(state[c], low[c]), high[c])
-        if step + 1 < paths.shape[1]:
-            shift(window)
-            copy(state, window[-1])
-            copy(plans[min(i, len(plans) - 1), step + 1], window[-1, size:])
-            encode(layout, window, x[i])
+    return states
 
 
 @entry_kernel

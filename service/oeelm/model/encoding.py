@@ -9,17 +9,23 @@ from typing import NamedTuple
 
 from oeelm.kernels.compiled import Floats, Ints, inlined
 from oeelm.model import quaternions
-from oeelm_client.geometry import LARGEST
+from oeelm.model.pose import RobotAxes, finite, to_robot, to_world
 
 _ROUNDING = 1e-5  # what a wrap or a normalisation in single precision may leave
 
 
 class Layout(NamedTuple):
-    """Where each kind of channel stands in the state."""
+    """Where each kind of channel stands. These are the attributes of an `Encoding`."""
 
     plain: Ints
     angles: Ints
     quaternions: Ints  # (count, 4), the scalar first
+    shown_plain: Ints
+    shown_angles: Ints
+    axes: RobotAxes
+    hidden_entries: int
+    present: int
+    lag_size: int
 
 
 @inlined
@@ -30,7 +36,7 @@ def state_size(layout: Layout) -> int:
 @inlined
 def add(a: float, b: float) -> float:
     """A sum that stays finite."""
-    return min(max(a + b, -LARGEST), LARGEST)
+    return finite(a + b)
 
 
 @inlined
@@ -58,17 +64,24 @@ def change(layout: Layout, before: Floats, after: Floats, out: Floats) -> int:
     for index in layout.quaternions:
         quaternions.turn(quaternions.read(before, index), quaternions.read(after, index), out[at:])
         at += 3
+    if len(layout.axes.vectors):
+        to_robot(layout.axes.orientation, before, layout.axes.outputs, out)
     return at
 
 
 @inlined
 def advance(layout: Layout, state: Floats, by: Floats, out: Floats) -> None:
-    """The state after a change."""
+    """The state after a change. `out` may not be `state`."""
     at = 0
     for channels in (layout.plain, layout.angles):
         for c in channels:
-            out[c] = add(state[c], by[at])
+            out[c] = by[at]
             at += 1
+    if len(layout.axes.vectors):
+        to_world(layout.axes.orientation, state, layout.axes.vectors, out)
+    for channels in (layout.plain, layout.angles):
+        for c in channels:
+            out[c] = add(state[c], out[c])
     for index in layout.quaternions:
         q = quaternions.turned(quaternions.read(state, index), by[at:])
         for i in range(4):
@@ -78,19 +91,23 @@ def advance(layout: Layout, state: Floats, by: Floats, out: Floats) -> None:
 
 @inlined
 def encode(layout: Layout, window: Floats, out: Floats) -> None:
-    """The learner's input."""
+    """The learner's input. A shorter window gives its first part."""
     size, width, present = state_size(layout), window.shape[1], window[-1]
     at = 0
-    for c in layout.plain:
+    for c in layout.shown_plain:
         out[at] = present[c]
         at += 1
-    for c in layout.angles:
-        out[at], out[at + len(layout.angles)] = math.sin(present[c]), math.cos(present[c])
+    if len(layout.axes.inputs):
+        to_robot(layout.axes.orientation, present, layout.axes.inputs, out)
+    for c in layout.shown_angles:
+        out[at], out[at + len(layout.shown_angles)] = math.sin(present[c]), math.cos(present[c])
         at += 1
-    at += len(layout.angles)
-    for index in layout.quaternions:
-        quaternions.rotation_matrix(quaternions.read(present, index), out[at:])
-        at += 9
+    at += len(layout.shown_angles)
+    for number, index in enumerate(layout.quaternions):
+        matrix = quaternions.rotation_matrix(quaternions.read(present, index))
+        for entry in range(layout.hidden_entries * (number == len(layout.quaternions) - 1), 9):
+            out[at] = matrix[entry]
+            at += 1
     for c in range(size, width):
         out[at] = present[c]
         at += 1
@@ -99,6 +116,28 @@ def encode(layout: Layout, window: Floats, out: Floats) -> None:
         for c in range(size, width):
             out[at] = add(window[step, c], -window[step - 1, c])
             at += 1
+
+
+@inlined
+def encode_next(layout: Layout, latest: Floats, x: Floats) -> None:
+    """Move the input `x` on by a step, given the last two steps of the new window."""
+    lags = x[layout.present :]
+    for end in range(len(lags), layout.lag_size, -layout.lag_size):
+        start = end - layout.lag_size
+        copy(lags[start - layout.lag_size : start], lags[start:end])
+    encode(layout, latest, x)
+
+
+@inlined
+def confine(layout: Layout, state: Floats, floor: Floats, ceiling: Floats) -> None:
+    """Move a state to the nearest one within a fence, which stands along the robot's axes."""
+    velocities = layout.axes.vectors[1:]
+    if len(velocities):
+        to_robot(layout.axes.orientation, state, velocities, state)
+    for c in range(len(state)):
+        state[c] = min(max(state[c], floor[c]), ceiling[c])
+    if len(velocities):
+        to_world(layout.axes.orientation, state, velocities, state)
 
 
 @inlined
@@ -124,9 +163,9 @@ def gap(layout: Layout, a: Floats, b: Floats, out: Floats) -> None:
 
 @inlined
 def same_state(layout: Layout, a: Floats, b: Floats) -> bool:
-    """Whether two states are equal, up to wraps and quaternions' signs."""
+    """Whether two states are equal, up to wraps, quaternions' signs and missing values."""
     for c in layout.plain:
-        if a[c] != b[c]:
+        if a[c] < b[c] or a[c] > b[c]:
             return False
     for c in layout.angles:
         apart = add(b[c], -a[c])

@@ -1,23 +1,24 @@
 """A model's state, and what changes it. Everything here takes input that has been checked."""
 
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, unchecked
-from oeelm.kernels.handle import Handle, named_arrays
+from oeelm.kernels.handle import Handle
 from oeelm.model import core, statistics
-from oeelm.model.encoding import Layout
 from oeelm.model.events import EventLog
+from oeelm.model.layout import layout_of
 from oeelm.model.learners import learner_memory, new_learner
-from oeelm.model.snapshot import Snapshot
+from oeelm.model.missing import StandIns
+from oeelm.model.queries import Knowledge
 from oeelm.model.sources import Sources
 from oeelm.model.spec import ModelSpec
-from oeelm_client import files
 from oeelm_client.encoding import Encoding
 from oeelm_client.frames import Packed
 from oeelm_client.results import Status
+from oeelm_client.vectors import all_finite
 
 _WILD = 1000  # while paused, a state this many spans outside the range learned is a glitch
 
@@ -43,12 +44,17 @@ class Engine:
         rotations = [names[0] for names in encoding.channels.quaternions for _ in "xyz"]
         sensors = [spec.state[c] for c in (*encoding.plain, *encoding.angles)] + rotations
         self.log = EventLog(self.learner, spec.action, sensors)
-        self.sources = Sources(encoding.states, encoding.actions, spec.history)
+        self.sources = Sources(encoding.states, encoding.actions, encoding.channels.history)
         self.counters = core.Counters(*np.zeros((4, 1), np.int64))
-        self._statistics = statistics.new_statistics(encoding.states)
-        layout = Layout(encoding.plain, encoding.angles, encoding.quaternions)
-        parts = layout, self.sources.table, self._statistics, self.counters
+        self.inherited = np.zeros(4, np.int64)  # the learner's `totals` when it was a fresh copy
+        self.statistics = statistics.new_statistics(encoding.states)
+        layout = layout_of(encoding)
+        self.knowledge = Knowledge(
+            spec, encoding, Handle(layout), self.learner, self.sources, self.counters.samples
+        )
+        parts = layout, self.sources.table, self.statistics, self.counters
         self.core = Handle(core.Core(*parts, np.zeros((2, encoding.states))))
+        self._stand_ins = StandIns(encoding, self.learner) if spec.missing == "predict" else None
         self._one = one = self._batch(np.empty((1, encoding.channels.sample_size)))
         self._row, self._route = one.rows.data.cast("B"), one.routes.data
         self._predicted: Floats = one.predicted[0]
@@ -59,27 +65,70 @@ class Engine:
     @staticmethod
     def memory(spec: ModelSpec) -> int:
         encoding = Encoding(spec.channels())
-        sources = Sources.memory(encoding.states, encoding.actions, spec.history)
+        sources = Sources.memory(encoding.states, encoding.actions, encoding.channels.history)
         sums = sum(array.nbytes for array in statistics.new_statistics(encoding.states))
         return learner_memory(spec, encoding) + sources + sums
 
     def apply(self, rows: Floats, names: list[str], first: list[bool | None]) -> Floats:
         """Takes the fields of `Samples`, and returns what was predicted before each update."""
-        batch = self._batch(rows)
-        batch.routes[:] = list(chain.from_iterable(map(self.sources.route, names, first)))
-        self._update(batch)
-        return batch.predicted
+        if self._stand_ins is None:
+            return self._apply_complete(rows, names, first)
+        # A stand-in is the next sample's input, so the samples around a gap go one by one.
+        predicted, start = np.empty((len(rows), self.encoding.states)), 0
+        for i, lacking in enumerate(np.isnan(rows).sum(axis=1).tolist()):
+            if lacking or names[i] in self.sources.missing:
+                if start < i:
+                    some = slice(start, i)
+                    predicted[some] = self._apply_complete(rows[some], names[some], first[some])
+                predicted[i], start = self.apply_one(rows[i].tobytes(), names[i], first[i]), i + 1
+        predicted[start:] = self._apply_complete(rows[start:], names[start:], first[start:])
+        return predicted
 
     def apply_one(self, row: Packed, name: str, first: bool | None) -> Floats:
         """`apply` for one sample, without a new array: the next call overwrites the result."""
         self._row[:] = row
         self._route[0], self._route[1] = self.sources.route(name, first)
-        self._update(self._one)
+        if self._stand_ins and (name in self.sources.missing or not all_finite(self._one.rows)):
+            self._update_incomplete(self._stand_ins, name)
+        else:
+            self._update(self._one)
         return self._predicted
 
-    def _update(self, batch: _Batch) -> None:
+    def _apply_complete(self, rows: Floats, names: list[str], first: list[bool | None]) -> Floats:
+        batch = self._batch(rows)
+        batch.routes[:] = list(chain.from_iterable(map(self.sources.route, names, first)))
+        self._update(batch)
+        return batch.predicted
+
+    def _update_incomplete(self, stand_ins: StandIns, name: str) -> None:
+        """`_update` for the one sample, if it lacks a value or its source's last one did."""
+        state, _, next_state = self.encoding.channels.split(self._one.rows[0])
+        slot, first = self._route
+        window, size = self.sources.table.windows[slot], self.encoding.states
+        missing_for = self.sources.missing.pop(name, np.zeros(size, np.int64))
+        lacks_state, lacks_next, measured = np.isnan(state), np.isnan(next_state), next_state.copy()
+
+        comparable = np.where(missing_for > 0, np.nan, state)  # a stand-in equals any value
+        self._route[1] = starts = core.starts_episode(self.core, slot, first, comparable)
+        stand_in = stand_ins.at_start(next_state) if starts else window[-1, :size]
+        np.copyto(state, stand_in, where=lacks_state)
+        next_state[lacks_state] = np.nan  # that channel's change is unknown too
+        self._update(self._one, incomplete=True)
+
+        missing_for = (missing_for + 1) * lacks_next
+        if lacks_next.any():
+            self.sources.missing[name] = missing_for
+            stand_in = stand_ins.after_step(state, self._predicted, missing_for)
+            np.copyto(measured, stand_in, where=lacks_next)
+        window[-1, :size] = measured
+        if len(window) > 1 and (back := lacks_state & ~lacks_next).any():
+            stand_ins.rejoin(window[:-1], self._predicted, measured, back)
+
+    def _update(self, batch: _Batch, incomplete: bool = False) -> None:
         rows, routes, x, y, changes, glitch, predicted = batch
         self._before(self.core, rows, routes, x, y)
+        if incomplete:  # a learner has nothing to learn from its own prediction
+            np.copyto(y, self.learner.predict(x), where=np.isnan(y))
         if self.learning:
             self.learner.learn(x, y, changes, glitch)
         else:
@@ -88,9 +137,18 @@ class Engine:
         if self.log.waiting[0]:
             self.log.collect(self.counters.samples.item())
 
+    def totals(self) -> Ints:
+        """The learner's counts that only ever rise."""
+        counts = self.learner.counts()
+        return np.array(
+            [counts.glitches, counts.replaced, counts.body_changes, counts.body_returns]
+        )
+
     def status(self) -> Status:
         counts, moving = self.learner.counts(), core.moving(self.core)
-        errors = statistics.summarise(self._statistics, moving)
+        glitches, replaced, body_changes, body_returns = (self.totals() - self.inherited).tolist()
+        errors = statistics.summarise(self.statistics, moving)
+        missing = zip(self.spec.state, self.sources.longest_missing().tolist(), strict=True)
         return Status(
             samples=int(self.counters.samples[0]),
             observed=int(self.counters.observed[0]),
@@ -101,55 +159,16 @@ class Engine:
             normalised_error=errors.normalised,
             skill=errors.skill,
             moving=moving,
-            glitches=int(counts.glitches + self.counters.paused_glitches[0]),
-            features_replaced=int(counts.replaced),
+            glitches=glitches + int(self.counters.paused_glitches[0]),
+            features_replaced=replaced,
             features_archived=int(counts.archived),
             body=int(counts.body),
             body_name=self.log.name_of(counts.body),
-            body_changes=int(counts.body_changes),
-            body_returns=int(counts.body_returns),
+            body_changes=body_changes,
+            body_returns=body_returns,
+            missing={name: count for name, count in missing if count},
             history_used=self.encoding.channels.history,
         )
-
-    def snapshot(self) -> Snapshot:
-        names, rows = self.sources.export()
-        arrays = {name: array.copy() for name, array in self._arrays(rows).items()}
-        arrays |= {f"learner.{name}": array for name, array in self.learner.export().items()}
-        return Snapshot(self.spec, self.learning, names, arrays, self.log.export())
-
-    @classmethod
-    def restore(cls, snapshot: Snapshot) -> Self:
-        try:
-            _check_size(snapshot)
-            engine = cls(snapshot.spec)
-            engine.learning = snapshot.learning
-            arrays = engine._arrays(engine.sources.make_room(snapshot.sources))
-            own = {n: a for n, a in snapshot.arrays.items() if not n.startswith("learner.")}
-            learned = {n[8:]: a for n, a in snapshot.arrays.items() if n not in own}
-            engine.learner.restore(learned, snapshot.format)
-            files.check_arrays(own, like=arrays)
-            for name, array in arrays.items():
-                array[...] = snapshot.arrays[name]
-            engine._check()
-            engine.log.restore(snapshot.events)
-        except ValueError as error:
-            raise files.inconsistent("model", error) from None
-        return engine
-
-    def _arrays(self, source_rows: files.Arrays) -> files.Arrays:
-        return {
-            **{f"sources.{name}": array for name, array in source_rows.items()},
-            **dict(named_arrays(self._statistics, "statistics.")),
-            **dict(named_arrays(self.counters, "counters.")),
-        }
-
-    def _check(self) -> None:
-        self.sources.check()
-        statistics.check(self._statistics)
-        if not all(0 <= counter[0] < 2**62 for counter in self.counters):
-            raise ValueError("a count is out of range")
-        windows = self.sources.table.windows[: len(self.sources)]
-        self.encoding.channels.check_states(windows[..., : self.encoding.states], "a past state")
 
     def _batch(self, rows: Floats) -> _Batch:
         count, encoding = len(rows), self.encoding
@@ -165,18 +184,9 @@ class Engine:
 
     def _wild(self, rows: Floats) -> Flags:
         """The glitches among samples that the learner does not see."""
-        plain = self.encoding.plain
-        low, high = (bound[: len(plain)] for bound in self.learner.input_range())
         states, _, next_states = self.encoding.channels.split(rows)
-        values = np.stack((states[:, plain], next_states[:, plain]))
+        values = self.encoding.shown(np.stack((states, next_states)))
+        low, high = (bound[: values.shape[-1]] for bound in self.learner.input_range())
         with np.errstate(over="ignore"):
             margin = np.where(high > low, _WILD * (high - low), np.inf)
             return np.asarray(((values < low - margin) | (values > high + margin)).any(axis=(0, 2)))
-
-
-def _check_size(snapshot: Snapshot) -> None:
-    """Keeps a small file from making the loader allocate a huge learner."""
-    held = sum(array.nbytes for array in snapshot.arrays.values())
-    spec = snapshot.spec.model_copy(update={"rehearsals": 0})  # its samples may be few as yet
-    if learner_memory(spec, Encoding(spec.channels())) > 10 * held + 2**26:
-        raise ValueError("it holds far less than a model of its settings does")

@@ -1,27 +1,28 @@
-"""`ForwardModel`: checks what a user gives, and hands it to the engine or to a query."""
+"""`ForwardModel`: checks what a user gives, and hands it to the engine."""
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import Literal, Never, Self
 
 import numpy as np
 
 from oeelm.kernels.compiled import Floats
-from oeelm.model import queries
+from oeelm.learners.base import Regime
+from oeelm.learners.default import FEATURES, REHEARSALS
+from oeelm.model import saving
 from oeelm.model.engine import Engine
-from oeelm.model.learners import named_features
+from oeelm.model.queries import Queries
 from oeelm.model.samples import Samples
 from oeelm.model.snapshot import Snapshot
 from oeelm.model.spec import ModelSpec
 from oeelm_client import files
-from oeelm_client.channels import Past
 from oeelm_client.errors import InputError
 from oeelm_client.events import Body, Event
 from oeelm_client.frames import Packed
 from oeelm_client.predictor import Predictor
-from oeelm_client.results import Feature, Linearization, Status
+from oeelm_client.results import Feature, Status
 from oeelm_client.sources import (
     Firsts,
     Source,
@@ -34,7 +35,7 @@ from oeelm_client.sources import (
 from oeelm_client.vectors import Vectors
 
 
-class ForwardModel:
+class ForwardModel(Queries):
     """Learns `next_state` from `state` and `action`, one sample at a time.
 
     The arguments are the fields of `ModelSpec`. Below, S and A are the numbers of state and action
@@ -43,22 +44,45 @@ class ForwardModel:
 
     With history, a query takes `past=(states, actions)`, oldest first. Without `past`, its state
     must be some source's latest `next_state`; `source` says whose, if it is that of several.
+    With `history="auto"`, a query from any other state is answered as at an episode's start.
 
     Queries never change the model, and threads may ask at once. Beside a thread that learns, ask
     a `copy()` or a `predictor()`, or the answer may mix two versions of the model.
     """
 
     def __init__(
-        self, state: int | Sequence[str], action: int | Sequence[str] = 0, **settings: Any
+        self,
+        state: int | Sequence[str],
+        action: int | Sequence[str] = 0,
+        *,
+        angles: Sequence[str] = (),
+        quaternions: Sequence[Sequence[str]] = (),
+        dt: float | None = None,
+        history: int | Literal["auto"] = 0,
+        pose: Mapping[str, Sequence[str]] | None = None,
+        context: Sequence[str] = (),
+        missing: Literal["refuse", "predict"] = "refuse",
+        learner: Literal["default", "classic"] = "default",
+        features: int = FEATURES,
+        regime: Regime = "evolution",
+        archive: bool = True,
+        rehearsals: int = REHEARSALS,
+        seed: int = 0,
+        **misspelled: Never,  # refused by `ModelSpec`, which suggests the right name
     ) -> None:
-        self._start(Engine(ModelSpec.parse({"state": state, "action": action, **settings})))
+        given = {name: value for name, value in locals().items() if name in ModelSpec.model_fields}
+        self._start(Engine(ModelSpec.parse(given | misspelled)))
 
-    def _start(self, engine: Engine) -> Self:
-        self.spec = engine.spec
-        self.channels = engine.encoding.channels
+    @classmethod
+    def _around(cls, engine: Engine) -> Self:
+        model = cls.__new__(cls)
+        model._start(engine)
+        return model
+
+    def _start(self, engine: Engine) -> None:
+        super().__init__(engine.knowledge)
         self._engine = engine
         self._writing = threading.Lock()
-        return self
 
     def __repr__(self) -> str:
         shape = f"{len(self.spec.state)} state and {len(self.spec.action)} action channels"
@@ -98,7 +122,10 @@ class ForwardModel:
 
         `sources` is one source or one for each row, and `first` has one value for each row.
         """
-        return self.apply(self.check_many(states, actions, next_states, sources, first))
+        rows = self.channels.check_samples(states, actions, next_states)
+        names, flags = check_sources(sources, len(rows)), check_firsts(first, len(rows))
+        with self._writing:
+            return self._engine.apply(rows, names, flags)
 
     @property
     def learning(self) -> bool:
@@ -120,73 +147,11 @@ class ForwardModel:
         with self._writing:
             self._engine.sources.forget(check_source(source))
 
-    # Queries
-
-    @overload
-    def predict(
-        self,
-        state: Vectors,
-        action: Vectors,
-        *,
-        return_std: Literal[False] = False,
-        past: Past | None = None,
-        source: Source = None,
-    ) -> Floats: ...
-
-    @overload
-    def predict(
-        self,
-        state: Vectors,
-        action: Vectors,
-        *,
-        return_std: Literal[True],
-        past: Past | None = None,
-        source: Source = None,
-    ) -> tuple[Floats, Floats]: ...
-
-    def predict(
-        self,
-        state: Vectors,
-        action: Vectors,
-        *,
-        return_std: bool = False,
-        past: Past | None = None,
-        source: Source = None,
-    ) -> Floats | tuple[Floats, Floats]:
-        """(S,), (A,) -> (S,), or (B, S), (B, A) -> (B, S). A single vector serves every row.
-
-        With `return_std`, also the size of the error to expect in each channel.
-        """
-        answer = queries.predict_with_std if return_std else queries.predict
-        query = self.channels.check_query(state, action, past)
-        return answer(self._engine, query, check_source(source))
-
-    def rollout(
-        self, state: Vectors, actions: Vectors, *, past: Past | None = None, source: Source = None
-    ) -> Floats:
-        """The state after each action: (H, A) -> (H, S), or (B, H, A) -> (B, H, S).
-
-        The first is `predict`'s. After it, a channel that is no angle or quaternion stays within
-        half its learned span of the range that holds the start and all the states learned.
-        """
-        query = self.channels.check_rollout(state, actions, past)
-        return queries.rollout(self._engine, query, check_source(source))
-
-    def linearize(
-        self, state: Vectors, action: Vectors, *, past: Past | None = None, source: Source = None
-    ) -> Linearization:
-        """`predict` and its analytic Jacobians. The classic learner refuses: `no_jacobian`."""
-        query = self.channels.check_query(state, action, past)
-        return queries.linearize(self._engine, query, check_source(source))
-
-    @property
-    def samples(self) -> int:
-        """How many have been learned."""
-        return self._engine.counters.samples.item()
+    # Queries that wait for an update to end. `Queries` has the others.
 
     @property
     def observed(self) -> int:
-        """The same, including those that came while paused."""
+        """`samples`, and those that came while paused."""
         return self._engine.counters.observed.item()
 
     def status(self) -> Status:
@@ -195,13 +160,12 @@ class ForwardModel:
 
     def features(self) -> list[Feature]:
         with self._writing:
-            return named_features(self._engine.learner, self._engine.encoding)
+            return super().features()
 
     def predictor(self) -> Predictor:
         """A frozen NumPy copy. Its `to_bytes()` is the predictor file."""
         with self._writing:
-            learner = self._engine.learner
-            return Predictor(self.channels, learner.network(), learner.input_range(), self.samples)
+            return super().predictor()
 
     # Events and bodies
 
@@ -231,39 +195,54 @@ class ForwardModel:
 
     # Copies and files
 
-    def copy(self) -> Self:
-        """An independent model that would go on exactly as this one."""
-        return self.restore(self.snapshot())
+    def copy(self, *, fresh: bool = False) -> Self:
+        """An independent model that would go on exactly as this one.
+
+        A `fresh` one is for a sister robot. It has this one's knowledge, bodies included, and
+        none of its counters, errors, sources and events.
+        """
+        return self._around(saving.restore(self._snapshot(), fresh))
+
+    def __copy__(self) -> Self:
+        return self.copy()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
 
+    def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
+        """A pickle holds the model file, so that a model can go to another process."""
+        return self.from_bytes, (self.to_bytes(),)
+
     def to_bytes(self) -> bytes:
         """The model file. The same state gives the same bytes."""
-        return self.snapshot().to_bytes()
+        return self._snapshot().to_bytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """The model in a model file, which goes on bit for bit. A bad file raises `InputError`."""
-        return cls.restore(Snapshot.from_bytes(data))
+        return cls._around(saving.restore(Snapshot.from_bytes(data)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. If that fails or is cut short, an older file at `path` stays."""
-        files.write_atomically(path, self.snapshot().to_bytes())
+        files.write_atomically(path, self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The saved model, which goes on bit for bit. A bad file raises `InputError`."""
+        """`from_bytes` for a saved model."""
         try:
-            return cls.restore(Snapshot.from_bytes(Path(path).read_bytes()))
+            return cls.from_bytes(Path(path).read_bytes())
         except InputError as error:
             raise InputError(f"{os.fspath(path)}: {error}", error.code) from None
+
+    def _snapshot(self) -> Snapshot:
+        with self._writing:
+            return saving.take_snapshot(self._engine)
 
     # The steps of the above, apart, for the store. They are not part of the public interface.
 
     @classmethod
     def from_spec(cls, spec: ModelSpec) -> Self:
-        return cls.__new__(cls)._start(Engine(spec))
+        return cls._around(Engine(spec))
 
     @staticmethod
     def memory(spec: ModelSpec) -> int:
@@ -312,10 +291,9 @@ class ForwardModel:
 
     def snapshot(self) -> Snapshot:
         """A quick copy of the whole state. Its `to_bytes()` is slower, and is the model file."""
-        with self._writing:
-            return self._engine.snapshot()
+        return self._snapshot()
 
     @classmethod
-    def restore(cls, snapshot: Snapshot) -> Self:
+    def restore(cls, snapshot: Snapshot, fresh: bool = False) -> Self:
         """Allocates `memory(snapshot.spec)`. Arrays that do not fit the spec raise `bad_file`."""
-        return cls.__new__(cls)._start(Engine.restore(snapshot))
+        return cls._around(saving.restore(snapshot, fresh))

@@ -1,6 +1,6 @@
 """The learner that a spec asks for."""
 
-from oeelm.learners.base import Learner
+from oeelm.learners.base import Frozen, Learner
 from oeelm.learners.classic import ScaledClassicLearner
 from oeelm.learners.default import DefaultLearner
 from oeelm.model.spec import ModelSpec
@@ -22,7 +22,7 @@ def learner_memory(spec: ModelSpec, encoding: Encoding) -> int:
     return DefaultLearner.memory(*size, spec.rehearsals)
 
 
-def named_features(learner: Learner, encoding: Encoding) -> list[Feature]:
+def named_features(learner: Frozen, encoding: Encoding) -> list[Feature]:
     names = encoding.input_names()
     rows = zip(*(column.tolist() for column in learner.population()), strict=True)
     return [

@@ -5,6 +5,7 @@ import math
 from oeelm.kernels.compiled import Floats, Ints, inlined
 
 Quaternion = tuple[float, float, float, float]
+Matrix = tuple[float, float, float, float, float, float, float, float, float]  # row by row
 
 
 @inlined
@@ -34,12 +35,13 @@ def aligned(q: Quaternion, to: Quaternion) -> Quaternion:
 
 
 @inlined
-def rotation_matrix(q: Quaternion, out: Floats) -> None:
-    """Row by row. It is the same for `q` and `-q`."""
+def rotation_matrix(q: Quaternion) -> Matrix:
+    """It is the same for `q` and `-q`."""
     w, x, y, z = q
-    out[0], out[1], out[2] = 1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)
-    out[3], out[4], out[5] = 2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)
-    out[6], out[7], out[8] = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+    first = 1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)
+    second = 2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)
+    third = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+    return first + second + third
 
 
 @inlined

@@ -1,69 +1,170 @@
-"""Answers to checked queries. They change nothing and share no buffer, so threads may ask."""
+"""The verbs that ask a model, on the compiled kernels. `oeelm_client.predictor` is the NumPy twin.
 
-import numpy as np
+They change nothing and share no buffer, so threads may ask at once. A `ForwardModel` answers them
+from its live arrays, and a `FrozenModel` from a small copy of those, with the same bits.
+"""
+
+from typing import Literal, NamedTuple, overload
 
 from oeelm.kernels.compiled import Floats, Ints
-from oeelm.model import core, sources
-from oeelm.model.engine import Engine
-from oeelm_client import predictor
-from oeelm_client.channels import Query
-from oeelm_client.results import Linearization
-from oeelm_client.vectors import place
+from oeelm.kernels.handle import Handle
+from oeelm.learners.base import Frozen
+from oeelm.model import core
+from oeelm.model.encoding import Layout
+from oeelm.model.learners import named_features
+from oeelm.model.rollout import roll_out
+from oeelm.model.sources import AMBIGUOUS, Histories
+from oeelm.model.spec import ModelSpec
+from oeelm_client import jacobians
+from oeelm_client.channels import Past
+from oeelm_client.encoding import Encoding
+from oeelm_client.missing import fill_windows
+from oeelm_client.predictor import Predictor
+from oeelm_client.query import Query
+from oeelm_client.results import Feature, Linearization
+from oeelm_client.sources import Source, check_source
+from oeelm_client.vectors import Vectors, all_finite, place
 
 
-def predict(engine: Engine, query: Query, source: str) -> Floats:
-    windows, _ = _windows(engine, query, query.action, source)
-    return query.shaped(_advance(engine, windows, engine.learner.predict(_encode(engine, windows))))
+class Knowledge(NamedTuple):
+    """All that queries read."""
+
+    spec: ModelSpec
+    encoding: Encoding
+    layout: Handle[Layout]
+    learner: Frozen
+    histories: Histories
+    samples: Ints  # one number
+
+    def freeze(self, learner: Frozen) -> "Knowledge":
+        """A copy that learning does not change, around the learner's own."""
+        histories, samples = self.histories.freeze(), self.samples.copy()
+        return self._replace(learner=learner, histories=histories, samples=samples)
 
 
-def predict_with_std(engine: Engine, query: Query, source: str) -> tuple[Floats, Floats]:
-    windows, _ = _windows(engine, query, query.action, source)
-    x = _encode(engine, windows)
-    changes, states = engine.learner.predict(x), windows[:, -1, : engine.encoding.states]
-    std = engine.encoding.spread(states, changes, engine.learner.std(x))
-    return query.shaped(_advance(engine, windows, changes)), query.shaped(std)
+class Queries:
+    """What a `ForwardModel` and a `FrozenModel` have in common."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self.spec = knowledge.spec
+        self.channels = knowledge.encoding.channels
+        _, self._encoding, self._layout, self._learner, self._histories, self._samples = knowledge
+        self._row_numbers = 3 * self._encoding.inputs  # of working space
+
+    @property
+    def samples(self) -> int:
+        """How many have been learned."""
+        return self._samples.item()
+
+    @overload
+    def predict(
+        self,
+        state: Vectors,
+        action: Vectors,
+        *,
+        return_std: Literal[False] = False,
+        past: Past | None = None,
+        source: Source = None,
+    ) -> Floats: ...
+
+    @overload
+    def predict(
+        self,
+        state: Vectors,
+        action: Vectors,
+        *,
+        return_std: Literal[True],
+        past: Past | None = None,
+        source: Source = None,
+    ) -> tuple[Floats, Floats]: ...
+
+    def predict(
+        self,
+        state: Vectors,
+        action: Vectors,
+        *,
+        return_std: bool = False,
+        past: Past | None = None,
+        source: Source = None,
+    ) -> Floats | tuple[Floats, Floats]:
+        """(S,), (A,) -> (S,), or (B, S), (B, A) -> (B, S). A single vector serves every row.
+
+        With `return_std`, also the size of the error to expect in each channel.
+        """
+        query, name = self.channels.check_query(state, action, past), check_source(source)
+
+        def answer(part: Query) -> tuple[Floats, ...]:
+            windows, _ = self._windows(part, name)
+            return self._step_with_std(windows) if return_std else (self._step(windows),)
+
+        result = query.answer(answer, self._row_numbers)
+        return (result[0], result[1]) if return_std else result[0]
+
+    def rollout(
+        self, state: Vectors, actions: Vectors, *, past: Past | None = None, source: Source = None
+    ) -> Floats:
+        """The state after each action: (H, A) -> (H, S), or (B, H, A) -> (B, H, S).
+
+        The first is `predict`'s. After it, a channel that is no angle, quaternion or position stays
+        within half its learned span of the range that holds the start and all the states learned.
+        """
+        query, name = self.channels.check_rollout(state, actions, past), check_source(source)
+
+        def answer(part: Query) -> list[Floats]:
+            windows, _ = self._windows(part, name)
+            shared = part.state.ndim == 1 and all_finite(part.state)  # then so is the fence
+            starts = windows[: 1 if shared else None, -1, : self._encoding.states]
+            fence = self._encoding.fence(starts, *self._learner.input_range())
+            return [roll_out(self._layout, self._learner.predict, fence, windows, part.plans())]
+
+        return query.answer(answer, self._row_numbers)[0]
+
+    def linearize(
+        self, state: Vectors, action: Vectors, *, past: Past | None = None, source: Source = None
+    ) -> Linearization:
+        """`predict` and its analytic Jacobians. The classic learner refuses: `no_jacobian`."""
+        query, name = self.channels.check_query(state, action, past), check_source(source)
+        network = self._learner.network()
+        return jacobians.linearize(
+            self._encoding, network, query, lambda part: self._windows(part, name), self._step
+        )
+
+    def features(self) -> list[Feature]:
+        return named_features(self._learner, self._encoding)
+
+    def predictor(self) -> Predictor:
+        """A frozen NumPy copy. Its `to_bytes()` is the predictor file."""
+        learner = self._learner
+        return Predictor(self.channels, learner.network(), learner.input_range(), self.samples)
+
+    def _windows(self, query: Query, source: str) -> tuple[Floats, Ints]:
+        """Each row's window, with no value missing, and how many of its past steps are real."""
+        channels = self.channels
+        windows, depth = self._encoding.windows(query)
+        incomplete = channels.missing == "predict" and not all_finite(windows)
+        if query.past is None and (channels.history or incomplete):
+            row, cause = self._histories.recall(self._layout, source, windows, depth)
+            if row >= 0 and channels.history and not channels.auto_history:
+                state = place("the state", [query.first_row + row] * (query.state.ndim - 1))
+                raise channels.missing_past(
+                    f"{state} is the latest next_state of several sources, and no source= names one"
+                    if cause == AMBIGUOUS
+                    else f"{state} is not the latest next_state of any source"
+                )
+        if incomplete:
+            fill_windows(channels, windows, self._step)
+        return windows, depth
+
+    def _step(self, windows: Floats) -> Floats:
+        x = core.encode_all(self._layout, windows)
+        return core.advance_all(self._layout, windows, self._learner.predict(x))
+
+    def _step_with_std(self, windows: Floats) -> tuple[Floats, Floats]:
+        x = core.encode_all(self._layout, windows)
+        changes, states = self._learner.predict(x), windows[:, -1, : self._encoding.states]
+        std = self._encoding.spread(states, changes, self._learner.std(x))
+        return core.advance_all(self._layout, windows, changes), std
 
 
-def rollout(engine: Engine, query: Query, source: str) -> Floats:
-    windows, _ = _windows(engine, query, predictor.first_action(query), source)
-    plans = query.action if query.action.ndim == 3 else query.action[None]
-    fence = engine.encoding.fence(np.atleast_2d(query.state), *engine.learner.input_range())
-    x = _encode(engine, windows)
-    paths = np.empty((len(windows), plans.shape[1], engine.encoding.states))
-    for step in range(plans.shape[1]):
-        core.roll_on(engine.core, step, engine.learner.predict(x), plans, *fence, windows, x, paths)
-    return query.shaped(paths)
-
-
-def linearize(engine: Engine, query: Query, source: str) -> Linearization:
-    windows, depth = _windows(engine, query, query.action, source)
-    result = predictor.linearize(engine.encoding, engine.learner.network(), query, windows, depth)
-    changes = engine.learner.predict(_encode(engine, windows))  # `predict`'s, to the last bit
-    return result._replace(next_state=query.shaped(_advance(engine, windows, changes)))
-
-
-def _windows(engine: Engine, query: Query, action: Floats, source: str) -> tuple[Floats, Ints]:
-    """Each row's window, and how many of its past steps are real."""
-    windows, depth = engine.encoding.windows(query, action)
-    if engine.spec.history and query.past is None:
-        row, slot = core.recall(engine.core, engine.sources.slot(source), windows, depth)
-        if slot < 0:
-            state = place("the state", [row] * (query.state.ndim - 1))
-            raise engine.encoding.channels.missing_past(
-                f"{state} is the latest next_state of several sources, and no source= names one"
-                if slot == sources.AMBIGUOUS
-                else f"{state} is not the latest next_state of any source"
-            )
-    return windows, depth
-
-
-def _encode(engine: Engine, windows: Floats) -> Floats:
-    x = np.empty((len(windows), engine.encoding.inputs))
-    core.encode_all(engine.core, windows, x)
-    return x
-
-
-def _advance(engine: Engine, windows: Floats, changes: Floats) -> Floats:
-    states = np.empty((len(windows), engine.encoding.states))
-    core.advance_all(engine.core, windows, changes, states)
-    return states
+class FrozenModel(Queries):
+    """A model as it was at one moment, for queries in another thread while it goes on learning."""

@@ -29,7 +29,7 @@ class Snapshot:
     sources: list[str]  # the longest silent first
     arrays: files.Arrays
     events: SavedEvents
-    format: int = FORMAT  # that of `arrays`, which `Engine.restore` migrates
+    format: int = FORMAT  # that of `arrays`, which `saving.restore` migrates
 
     def to_bytes(self) -> bytes:
         """The model file. The same state gives the same bytes."""
@@ -46,7 +46,7 @@ class Snapshot:
         """Read a model file, in about as much memory again as `data` takes.
 
         Raises `InputError` with the code `bad_file` or `newer_format`. Whether the arrays fit
-        the spec is checked by `ForwardModel.restore`, which allocates what the spec asks for.
+        the spec is checked by `saving.restore`, which allocates what the spec asks for.
         """
         contents, arrays, version = files.unpack("model", FORMAT, _Contents, data)
         try:

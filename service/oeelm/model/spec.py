@@ -22,6 +22,7 @@ from oeelm_client.channels import Channels
 from oeelm_client.errors import InputError
 
 MAX_CHANNELS = 4096
+MAX_HISTORY = 256
 _SAME_DT = 1e-3  # relative, so that 0.03333 is 1 / 30
 
 Name = Annotated[str, StringConstraints(strict=True, min_length=1, max_length=256)]
@@ -39,6 +40,32 @@ def _names_or_count(prefix: str, least: int) -> BeforeValidator:
     names = Annotated[list[Name], Field(min_length=least, max_length=MAX_CHANNELS)]
     count = Annotated[int, Field(ge=least, le=MAX_CHANNELS)]
     return BeforeValidator(to_names, json_schema_input_type=names | count)
+
+
+def _as_list(names: object) -> object:
+    return [names] if isinstance(names, str) else names
+
+
+def _check_history(value: object) -> object:
+    """In place of pydantic's two messages, one for each type."""
+    if value == "auto" or (type(value) is int and 0 <= value <= MAX_HISTORY):
+        return value
+    raise ValueError(f'expected "auto", or a whole number from 0 to {MAX_HISTORY}')
+
+
+class PoseSpec(BaseModel):
+    """The state channels that say where the robot is, on which its dynamics do not depend."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    position: Names = Field(max_length=MAX_CHANNELS)
+    """2 or 3 channels. The third is vertical."""
+
+    orientation: Annotated[Names, BeforeValidator(_as_list)] = Field(max_length=MAX_CHANNELS)
+    """One angle in radians, or a quaternion with its scalar first: from the body to the world."""
+
+    velocity: Names = Field((), max_length=MAX_CHANNELS)
+    """Channels that are given in the world's frame: one vector, or several in a row."""
 
 
 class ModelSpec(BaseModel):
@@ -70,8 +97,20 @@ class ModelSpec(BaseModel):
     dt: float | None = Field(None, gt=0, allow_inf_nan=False, strict=True)
     """The step in seconds. It is only stored, to refuse a client that runs at another rate."""
 
-    history: int = Field(0, ge=0, le=256, strict=True)
-    """Past steps that the model sees. They reveal delays and hidden state, and each adds inputs."""
+    history: Annotated[
+        Annotated[int, Field(ge=0, le=MAX_HISTORY)] | Literal["auto"],
+        BeforeValidator(_check_history),
+    ] = 0
+    """Past steps that the model sees, to reveal delays and hidden state. "auto" finds how many."""
+
+    pose: PoseSpec | None = None
+    """For a robot that behaves the same everywhere and at every heading."""
+
+    context: Names = Field((), max_length=MAX_CHANNELS)
+    """Action channels that are measured, not commanded: never solved for, and never blamed."""
+
+    missing: Literal["refuse", "predict"] = "refuse"
+    """With "predict", a state value may be NaN or null, and the model's prediction stands in."""
 
     learner: Literal["default", "classic"] = "default"
     """The papers' learner is "classic": it is less accurate on robots, and has no Jacobians."""
@@ -99,28 +138,24 @@ class ModelSpec(BaseModel):
     @classmethod
     def parse(cls, settings: Mapping[str, Any]) -> Self:
         """Raises `InputError`, naming the first setting that is wrong."""
-        plain = {
-            name: value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-            for name, value in settings.items()
-        }
+        plain = {name: _plain(value) for name, value in settings.items()}
         try:
             return cls.model_validate(plain)
         except ValidationError as error:
             raise _refusal(error.errors()[0]) from None
 
     def channels(self) -> Channels:
-        """Angles and quaternions are put in a fixed order, since theirs here means nothing."""
-        return Channels(
-            self.state, self.action, sorted(self.angles), sorted(self.quaternions), self.history
-        )
+        """Their `history` is always a number."""
+        return Channels.from_spec(self.model_dump())
 
     def differences(self, given: "ModelSpec") -> list[str]:
         """A sentence for each setting that `given` states, and that has another value here."""
         found = []
+        turning = {self.pose.orientation, *self.pose.orientation} if self.pose else set()
         for name in ModelSpec.model_fields:
             ours, theirs = getattr(self, name), getattr(given, name)
-            if name in ("angles", "quaternions"):
-                same = set(ours) == set(theirs)
+            if name in ("angles", "quaternions", "context"):  # a pose's need not be repeated there
+                same = set(ours) - turning == set(theirs) - turning
             elif name == "dt" and ours and theirs:
                 same = math.isclose(ours, theirs, rel_tol=_SAME_DT)
             else:
@@ -131,6 +166,10 @@ class ModelSpec(BaseModel):
         return found
 
 
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
 def _refusal(problem: Mapping[str, Any]) -> InputError:
     cause = problem.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
@@ -139,6 +178,7 @@ def _refusal(problem: Mapping[str, Any]) -> InputError:
     if problem["type"] == "missing":
         return InputError(f"the setting {name} is missing")
     if problem["type"] == "extra_forbidden":
-        known = get_close_matches(name[:200], ModelSpec.model_fields) or ModelSpec.model_fields
+        fields = (PoseSpec if len(problem["loc"]) > 1 else ModelSpec).model_fields
+        known = get_close_matches(str(problem["loc"][-1])[:200], fields) or fields
         return InputError(f"unknown setting {name!r:.200}; try {', '.join(known)}")
     return InputError(f"{name} is {problem['input']!r:.100}: {cause or problem['msg']}")

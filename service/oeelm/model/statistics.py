@@ -6,9 +6,10 @@ The *usual* ring covers the last 20,000 in which the robot moved, and gives each
 that parking does not shrink.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, inlined
 
@@ -16,7 +17,8 @@ _BLOCK, _RECENT_BLOCKS = 20, 10
 _BLOCKS_PER_USUAL, _USUAL_BLOCKS = 64, 16
 
 # What a block sums for each channel.
-_SUMS = _COUNT, _ERROR_SQUARED, _CHANGE, _CHANGE_SQUARED, _TRAVEL_SQUARED = range(5)
+SUMS = "count", "error_squared", "change", "change_squared", "travel_squared"
+_COUNT, _ERROR_SQUARED, _CHANGE, _CHANGE_SQUARED, _TRAVEL_SQUARED = range(len(SUMS))
 
 _FADE = 0.98  # of travel, per sample
 _CEILING = 1e150  # on a value, so that sums of squares stay finite
@@ -40,15 +42,25 @@ class Errors(NamedTuple):
 
 def new_statistics(states: int) -> Statistics:
     return Statistics(
-        np.zeros((_RECENT_BLOCKS, len(_SUMS), states)),
-        np.zeros((_USUAL_BLOCKS, len(_SUMS), states)),
+        np.zeros((_RECENT_BLOCKS, len(SUMS), states)),
+        np.zeros((_USUAL_BLOCKS, len(SUMS), states)),
         np.zeros(1, np.int64),
         np.zeros(1, np.int64),
     )
 
 
+def named_arrays(statistics: Statistics) -> dict[str, NDArray[Any]]:
+    """Views, as a model file names them. To restore, write into them and call `check`."""
+    arrays: dict[str, NDArray[Any]] = {"measured": statistics.measured, "kept": statistics.kept}
+    for ring, sums in (("recent", statistics.recent), ("usual", statistics.usual)):
+        arrays |= {f"{ring}.{name}": sums[:, place] for place, name in enumerate(SUMS)}
+    return arrays
+
+
 def check(statistics: Statistics) -> None:
     """Raise `ValueError` unless `measure` could have made these sums."""
+    if not all(0 <= count[0] < 2**62 for count in (statistics.measured, statistics.kept)):
+        raise ValueError("a count of errors is out of range")
     for ring in (statistics.recent, statistics.usual):
         if (np.delete(ring, _CHANGE, axis=1) < 0).any() or (np.abs(ring) > 1e306).any():
             raise ValueError("a sum of errors is out of range")
@@ -60,14 +72,15 @@ def summarise(statistics: Statistics, moving: bool) -> Errors:
     """`moving` is the answer of `is_moving`."""
     recent = statistics.recent.sum(axis=0)
     usual = statistics.usual.sum(axis=0) + recent
+    measured = recent[_COUNT] > 0  # which a channel that stays missing is not
     recent /= np.maximum(recent[_COUNT], 1)
     usual /= np.maximum(usual[_COUNT], 1)
     error, size = recent[_ERROR_SQUARED], usual[_CHANGE_SQUARED]
     variance = size - usual[_CHANGE] ** 2
-    varies = variance > 1e-10 * size  # neither a constant nor a clock does
+    varies = measured & (variance > 1e-10 * size)  # neither a constant nor a clock does
     skill = 0.0
     if moving:
-        weighed = varies if recent[_CHANGE_SQUARED, varies].any() else size > 0
+        weighed = varies if recent[_CHANGE_SQUARED, varies].any() else measured & (size > 0)
         unchanged = _mean_ratio(recent[_CHANGE_SQUARED], size, weighed)
         skill = 1 - _mean_ratio(error, size, weighed) / max(unchanged, 1 / _WORST_RATIO)
     return Errors(np.sqrt(error), _mean_ratio(error, variance, varies), skill)
@@ -83,10 +96,12 @@ def _mean_ratio(values: Floats, scales: Floats, chosen: Flags) -> float:
 def measure(
     statistics: Statistics, change: Floats, error: Floats, travel: Floats, learning: bool
 ) -> None:
-    """Add one sample: its change of state, and the error of its prediction."""
+    """Add one sample: its change of state, and the error of its prediction, NaN where missing."""
     count = statistics.measured[0]
     block = statistics.recent[_open(statistics.recent, count, _BLOCK)]
     for c in range(len(change)):
+        if np.isnan(change[c]):
+            continue
         moved, missed = min(max(change[c], -_CEILING), _CEILING), min(abs(error[c]), _CEILING)
         travel[c] = min(max(_FADE * travel[c] + moved, -_CEILING), _CEILING)
         block[_COUNT, c] += 1

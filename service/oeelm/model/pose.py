@@ -1,0 +1,60 @@
+"""Turns vectors between the world's axes and the robot's. The twin of `oeelm_client.pose`."""
+
+import math
+from typing import NamedTuple
+
+from oeelm.kernels.compiled import Floats, Ints, inlined, kernel
+from oeelm.model import quaternions
+from oeelm.model.quaternions import Matrix
+from oeelm_client.limits import LARGEST, UPRIGHT
+
+
+class RobotAxes(NamedTuple):
+    """Where a pose's channels stand. Without a pose, all are empty."""
+
+    orientation: Ints  # in a state: one angle, or a quaternion
+    vectors: Ints  # (count, 2 or 3), in a state: the position, then the velocities
+    outputs: Ints  # the same in a change
+    inputs: Ints  # the velocities in an input
+
+
+@kernel
+def to_robot(orientation: Ints, state: Floats, places: Ints, values: Floats) -> None:
+    """Turn the vectors that stand at `places` in `values`, given the state's orientation."""
+    m = _matrix(orientation, state, places.shape[1])
+    _multiply((m[0], m[3], m[6], m[1], m[4], m[7], m[2], m[5], m[8]), places, values)
+
+
+@kernel
+def to_world(orientation: Ints, state: Floats, places: Ints, values: Floats) -> None:
+    _multiply(_matrix(orientation, state, places.shape[1]), places, values)
+
+
+@inlined
+def _matrix(orientation: Ints, state: Floats, dimensions: int) -> Matrix:
+    """The robot's axes as columns, in the world's frame."""
+    if len(orientation) == 1:
+        cos, sin = math.cos(state[orientation[0]]), math.sin(state[orientation[0]])
+    else:
+        matrix = quaternions.rotation_matrix(quaternions.read(state, orientation))
+        if dimensions == 3:
+            return matrix
+        x, y = matrix[0], matrix[3]  # where the body's x axis points, seen from above
+        length = math.hypot(x, y)
+        cos, sin = (1.0, 0.0) if length * length < UPRIGHT else (x / length, y / length)
+    return cos, -sin, 0.0, sin, cos, 0.0, 0.0, 0.0, 1.0
+
+
+@inlined
+def _multiply(m: Matrix, places: Ints, values: Floats) -> None:
+    for place in places:
+        x, y = values[place[0]], values[place[1]]
+        z = values[place[2]] if len(place) == 3 else 0.0
+        for i in range(len(place)):
+            values[place[i]] = finite(m[3 * i] * x + m[3 * i + 1] * y + m[3 * i + 2] * z)
+
+
+@inlined
+def finite(value: float) -> float:
+    """The largest number in place of infinity. A NaN, which marks a missing value, stays."""
+    return math.copysign(LARGEST, value) if abs(value) > LARGEST else value

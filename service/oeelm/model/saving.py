@@ -1,0 +1,88 @@
+"""Between an engine and its snapshot: which arrays a model file holds, and their checks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oeelm.model import statistics
+from oeelm.model.engine import Engine
+from oeelm.model.learners import learner_memory
+from oeelm.model.migration import from_format_1
+from oeelm.model.snapshot import Snapshot
+from oeelm_client import files
+from oeelm_client.encoding import Encoding
+
+
+def take_snapshot(engine: Engine) -> Snapshot:
+    names, sources = engine.sources.export()
+    arrays = {name: array.copy() for name, array in _tallies(engine).items()}
+    arrays |= _prefixed("sources.", sources) | _prefixed("learner.", engine.learner.export())
+    return Snapshot(engine.spec, engine.learning, names, arrays, engine.log.export())
+
+
+def restore(snapshot: Snapshot, fresh: bool = False) -> Engine:
+    """A new engine. A `fresh` one has the knowledge, without the counters, sources and events."""
+    try:
+        _check_size(snapshot)
+        engine = Engine(snapshot.spec)
+        engine.learning = snapshot.learning
+        engine.learner.restore(_under("learner.", snapshot.arrays), snapshot.format)
+        _check_answers(engine)
+        if fresh:
+            engine.inherited[:] = engine.totals()
+        else:
+            _restore_own(engine, snapshot)
+        engine.log.restore(replace(snapshot.events, events=()) if fresh else snapshot.events)
+    except ValueError as error:
+        raise files.inconsistent("model", error) from None
+    return engine
+
+
+def _restore_own(engine: Engine, snapshot: Snapshot) -> None:
+    arrays = {name: a for name, a in snapshot.arrays.items() if not name.startswith("learner.")}
+    if snapshot.format == 1:
+        arrays = from_format_1(arrays, engine.encoding.states)
+    engine.sources.admit(snapshot.sources)
+    tallies = _tallies(engine)
+    files.check_arrays(arrays, like=tallies | _prefixed("sources.", engine.sources.export()[1]))
+    engine.encoding.channels.check_states(arrays["sources.states"], "a past state")
+    engine.sources.restore(_under("sources.", arrays))
+    for name, array in tallies.items():
+        array[...] = arrays[name]
+    statistics.check(engine.statistics)
+    counts = np.concatenate(
+        (*engine.counters, engine.inherited, engine.totals() - engine.inherited)
+    )
+    if ((counts < 0) | (counts >= 2**62)).any():
+        raise ValueError("a count is out of range")
+
+
+def _tallies(engine: Engine) -> files.Arrays:
+    """Views of the counters and the statistics."""
+    counters = engine.counters._asdict() | {"inherited": engine.inherited}
+    sums = statistics.named_arrays(engine.statistics)
+    return _prefixed("counters.", counters) | _prefixed("statistics.", sums)
+
+
+def _check_size(snapshot: Snapshot) -> None:
+    """Keeps a small file from making the loader allocate a huge learner."""
+    held = sum(array.nbytes for array in snapshot.arrays.values())
+    spec = snapshot.spec.model_copy(update={"rehearsals": 0})  # its samples may be few as yet
+    if learner_memory(spec, Encoding(spec.channels())) > 10 * held + 2**26:
+        raise ValueError("it holds far less than a model of its settings does")
+
+
+def _check_answers(engine: Engine) -> None:
+    """Numbers that are each within bounds may still overflow together."""
+    low, high = engine.learner.input_range()
+    x = np.stack((low, low / 2 + high / 2, high))
+    if not np.isfinite([engine.learner.predict(x), engine.learner.std(x)]).all():
+        raise ValueError("its learner's predictions are not finite")
+
+
+def _prefixed(prefix: str, arrays: files.Arrays) -> files.Arrays:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def _under(prefix: str, arrays: files.Arrays) -> files.Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
