@@ -1,14 +1,16 @@
 """What a store must do, whether it keeps its models in a folder or in a database."""
 
 import asyncio
+import logging
+import time
 
 import numpy as np
 import pytest
 
 from oeelm.model import ServedModel
 from oeelm.store import Store
-from oeelm_client.errors import ModelDeletedError, NotFoundError, UnavailableError
-from tests.server.wire import SPEC, in_process, swing
+from oeelm_client.errors import InputError, ModelDeletedError, NotFoundError, UnavailableError
+from tests.server.wire import OWN, SPEC, in_process, swing
 from tests.store.stores import (
     assert_holds,
     checkpoint,
@@ -55,6 +57,39 @@ def test_a_pause_a_refused_seq_and_a_gap_survive_a_crash(place):
     stored = run(place).models["arm"]
     position = stored.positions.find("run").position
     assert (stored.model.learning, position.last_seq, position.gap) == (False, 9, True)
+
+
+@pytest.mark.parametrize("checkpointed", [False, True])
+def test_bodies_and_timed_events_survive_a_crash_in_order_and_once(place, checkpointed, caplog):
+    async def work(store):
+        stored = await feed(store, "arm", 1500, rows=500)
+        await stored.rename_body(0, "bare")
+        with pytest.raises(InputError):
+            await stored.rename_body(7, "nobody")
+        fed = await stored.attach("run", lambda _: None)
+        await stored.learn_many(fed, 4, stored.model.check_many(*reversed_motor, fed.source))
+        if checkpointed:
+            await checkpoint(stored)
+        await stored.set_body("gripper")
+        await stored.learn_many(fed, 5, stored.model.check_many(*swing(10), fed.source))
+        assert await committed(stored)
+        return stored.events()
+
+    states, actions, next_states = swing(300, seed=1)
+    reversed_motor, local, began = (states, -actions, next_states), in_process(1500), time.time()
+    local.rename_body(0, "bare")
+    local.learn_many(*reversed_motor, OWN)
+    local.set_body("gripper")
+    local.learn_many(*swing(10), OWN)
+
+    caplog.set_level(logging.INFO, "oeelm")
+    events = run(place, work)
+    assert (events[0].kind, events[-1].kind) == ("changed", "told")
+    assert began < events[0].time < events[-1].time < time.time()
+    stored = run(place).models["arm"]
+    assert stored.events() == events
+    assert stored.model.to_bytes() == local.to_bytes()
+    assert caplog.text.count(repr(events[0].summary)) == 1
 
 
 def test_an_import_and_a_deletion_survive_a_crash(place):

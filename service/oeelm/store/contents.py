@@ -25,10 +25,11 @@ class Checkpoint(msgspec.Struct):
     segment: int = 1  # the first of the journal that comes after it
     entries: int = 0  # the number of the first entry there
     positions: list[Position] = []
+    event_times: dict[int, float] = {}
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
-    """One change: samples, a refused frame that only moves a position, or a pause."""
+    """One change: samples, a refused frame that only moves a position, a command, or a time."""
 
     number: int  # one higher each time, so that a missing entry shows
     position: Position | None = None  # of a resumable stream, after this entry
@@ -37,6 +38,9 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     sources: list[str] = []
     first: list[bool | None] = []
     learning: bool | None = None
+    set_body: str | None = None
+    rename_body: tuple[int, str] | None = None
+    noticed: tuple[int, float] | None = None  # the id of the latest event, and the time
 
 
 encode = msgspec.msgpack.Encoder().encode

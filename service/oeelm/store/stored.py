@@ -1,10 +1,11 @@
 """A model in memory, and the one way to change it: each change is journalled, then applied."""
 
 import asyncio
+import logging
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Protocol
 
 import numpy as np
@@ -12,9 +13,11 @@ import numpy as np
 from oeelm.kernels.compiled import Floats
 from oeelm.model import Samples, ServedModel, Snapshot
 from oeelm.store.contents import Checkpoint, Contents, Entry, encode
+from oeelm.store.events import EventTimes
 from oeelm.store.positions import Feed, Position, Positions
 from oeelm.store.storage import Description, Writer
 from oeelm_client.errors import (
+    InputError,
     ModelDeletedError,
     ModelReplacedError,
     NotFoundError,
@@ -22,11 +25,15 @@ from oeelm_client.errors import (
     StorageError,
     UnavailableError,
 )
+from oeelm_client.events import Event
 from oeelm_client.frames import Packed, unpack
+
+log = logging.getLogger("oeelm")
 
 _SLICE_SECONDS = 0.002  # how long a batch or a replay holds the event loop at a time
 _TURN_SECONDS = 0.25  # how long one model replays while others wait to
 _BATCH_PATIENCE = 0.05  # seconds that a checkpoint waits for a batch while others wait for it
+_ALARMS = ("changed", "returned", "sensor_stuck")
 
 
 def new_generation() -> str:
@@ -70,6 +77,7 @@ class StoredModel:
         self.journalled = 0  # samples since the checkpoint
         self.update_seconds = _SLICE_SECONDS  # for one sample, when it was last measured
         self._entries = checkpoint.entries
+        self._times = EventTimes(model, checkpoint.event_times)
         self.positions = Positions()
         for position in checkpoint.positions:
             self.positions.restore(position)
@@ -125,6 +133,7 @@ class StoredModel:
         began = time.perf_counter()
         predicted = self.model.apply_one(row, source, first)
         self.update_seconds = time.perf_counter() - began
+        self._notice_events()
         return predicted
 
     async def learn_many(self, feed: Feed, seq: int, samples: Samples) -> Floats:
@@ -138,6 +147,7 @@ class StoredModel:
             await self.writer.catch_up()
             self._enter(feed, seq, samples.rows.tobytes(), samples.sources, samples.first)
             done = self._apply_slice(samples, 0, predicted)
+            self._notice_events()
         except BaseException:
             self._writing.release()
             raise
@@ -153,7 +163,9 @@ class StoredModel:
     async def _finish_batch(self, samples: Samples, done: int, predicted: Floats) -> None:
         try:
             while not self.ended:
-                if (done := self._apply_slice(samples, done, predicted)) >= len(predicted):
+                done = self._apply_slice(samples, done, predicted)
+                self._notice_events()
+                if done >= len(predicted):
                     self._batch = None
                     return
                 await asyncio.sleep(0)
@@ -208,8 +220,22 @@ class StoredModel:
     async def set_learning(self, learning: bool) -> None:
         async with self._command():
             if learning != self.model.learning:
-                self._journal(entry := Entry(self._entries, learning=learning))
-                self._obey(entry)
+                self._carry_out(Entry(self._entries, learning=learning))
+
+    async def set_body(self, name: str) -> None:
+        async with self._command():
+            self.model.check_set_body(name)
+            self._carry_out(Entry(self._entries, set_body=name))
+
+    async def rename_body(self, number: int, name: str) -> None:
+        async with self._command():
+            self.model.check_rename_body(number, name)
+            self._carry_out(Entry(self._entries, rename_body=(number, name)))
+
+    def _carry_out(self, entry: Entry) -> None:
+        self._journal(entry)
+        self._obey(entry)
+        self._notice_events()
 
     @asynccontextmanager
     async def _command(self) -> AsyncIterator[None]:
@@ -225,6 +251,13 @@ class StoredModel:
             self.positions.restore(entry.position)
         if entry.learning is not None:
             self.model.learning = entry.learning
+        with suppress(InputError):  # another version's learner may have found other bodies
+            if entry.set_body is not None:
+                self.model.set_body(entry.set_body)
+            if entry.rename_body:
+                self.model.rename_body(*entry.rename_body)
+        if entry.noticed:
+            self._times.stamp(*entry.noticed)
         for source in entry.ends:
             self.model.end_episode(source)
 
@@ -238,6 +271,22 @@ class StoredModel:
         if self.ended:
             raise type(self.ended)(self.ended.message)
 
+    # Events
+
+    def events(self, after: int = 0) -> list[Event]:
+        """The model's, each with its time."""
+        return self._times.events(after)
+
+    def _notice_events(self) -> None:
+        """Time and log the new ones."""
+        if (known := self._times.last_id) < (latest := self.model.last_event_id):
+            self._times.stamp(latest, now := time.time())
+            with suppress(StorageError):  # the checkpoint that mends storage will have the time
+                self._journal(Entry(self._entries, noticed=(latest, now)))
+            for event in self.model.events(known):
+                level = logging.WARNING if event.kind in _ALARMS else logging.INFO
+                log.log(level, "Model %r, %s: %r", self.name, event.kind, event.summary)
+
     # The model as a whole
 
     async def replay(self, journal: list[Entry], turn: asyncio.Lock) -> None:
@@ -249,6 +298,7 @@ class StoredModel:
                 while unfinished and (now := time.monotonic()) < turn_ends:
                     unfinished = any(time.monotonic() - now > _SLICE_SECONDS for _ in steps)
                     await asyncio.sleep(0)
+        self._notice_events()  # those that a crash cut off from their time
 
     def _replay_steps(self, journal: list[Entry]) -> Iterator[None]:
         for entry in journal:
@@ -273,7 +323,8 @@ class StoredModel:
 
     def head(self, segment: int) -> Checkpoint:
         """What a checkpoint holds besides the model's file."""
-        return Checkpoint(self.generation, segment, self._entries, self.positions.stored())
+        positions, times = self.positions.stored(), self._times.times
+        return Checkpoint(self.generation, segment, self._entries, positions, times)
 
     @property
     def checkpoint_due(self) -> bool:
