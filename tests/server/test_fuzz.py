@@ -77,7 +77,7 @@ def api(server):
 
 @pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
 def test_http_requests(server, name, api, mode):
-    file = fed(server, name, 50).snapshot().to_bytes()
+    file = fed(server, name, 50).to_bytes()
     url = f"/v1/models/{name}"
 
     def current():

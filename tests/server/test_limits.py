@@ -55,7 +55,7 @@ def test_a_model_past_a_limit_is_not_created(server, settings, limit):
 
 
 def test_an_import_meets_the_same_limits(server):
-    file = ForwardModel(**SPEC | {"history": 3}).snapshot().to_bytes()
+    file = ForwardModel(**SPEC | {"history": 3}).to_bytes()
     assert_names(server.http.put("/v1/models/big/snapshot", content=file), "max_history")
 
 

@@ -19,7 +19,7 @@ def test_a_clean_stop_tells_the_streams_and_leaves_nothing_to_replay(tmp_path):
         server.start()
         with stream(server, "arm", "run") as wire:
             assert (wire.hello["generation"], wire.hello["last_seq"]) == (generation, 20)
-        assert snapshot(server, "arm") == in_process(20).snapshot().to_bytes()
+        assert snapshot(server, "arm") == in_process(20).to_bytes()
 
 
 def test_a_second_server_on_the_same_folder_is_refused(server, tmp_path):

@@ -51,7 +51,7 @@ def test_robots_that_start_together_create_one_model(server, name):
 @pytest.mark.parametrize("bad", ["%2E%2E", "..%2Fx", "%2Ftmp%2Fx", "a%00", "a%0A", "é", "a" * 65])
 def test_a_name_never_becomes_another_path(server, bad):
     before = set(server.data_dir.parent.glob("*")) | set(server.data_dir.glob("models/*"))
-    file = in_process(0).snapshot().to_bytes()
+    file = in_process(0).to_bytes()
     assert server.http.put(f"/v1/models/{bad}", json=SPEC).status_code in (404, 422)
     assert server.http.put(f"/v1/models/{bad}/snapshot", content=file).status_code in (404, 422)
     assert set(server.data_dir.parent.glob("*")) | set(server.data_dir.glob("models/*")) == before
@@ -191,10 +191,11 @@ def test_the_examples_of_the_openapi_page_work_from_top_to_bottom(server):
         for method, operation in methods.items()
         if operation["tags"] == [tag["name"]]
     ]
-    assert len(operations) == 15
+    assert len(operations) == 16
     file = None
     for path, method, operation in operations:
-        given = {p["name"]: p["examples"]["arm"]["value"] for p in operation.get("parameters", [])}
+        parameters = [each for each in operation.get("parameters", []) if each["in"] == "path"]
+        given = {each["name"]: each["examples"]["arm"]["value"] for each in parameters}
         content = operation.get("requestBody", {}).get("content", {})
         body = file if "application/octet-stream" in content else None
         if "application/json" in content:

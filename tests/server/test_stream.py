@@ -56,7 +56,7 @@ def test_every_form_predicts_as_in_process_with_queries_between(server, name, fo
             assert list(predicted) == expected[row].tolist()
             assert (ack["type"], ack["seq"], ack["samples"]) == ("ack", row + 1, row + 1)
             assert wire.ask(query | {"return_std": True})["type"] == "prediction"
-    assert snapshot(server, name) == in_process(150).snapshot().to_bytes()
+    assert snapshot(server, name) == in_process(150).to_bytes()
 
 
 @pytest.mark.parametrize("binary", [False, True])
@@ -66,7 +66,7 @@ def test_a_batch_equals_its_rows(server, name, rows, binary):
     with stream(server, name) as wire:
         ack = wire.ask(batch_frame(1, swing(rows)), binary)
     assert ack["predicted"] == ForwardModel(**SPEC).learn_many(*swing(rows)).tolist()
-    assert snapshot(server, name) == in_process(rows).snapshot().to_bytes()
+    assert snapshot(server, name) == in_process(rows).to_bytes()
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_replies_keep_the_order_of_a_burst(server, name):
         for frame in learn_frames(2000):
             wire.socket.send(json.dumps(frame))
         assert [wire.read()["seq"] for _ in range(2000)] == list(range(1, 2001))
-    assert snapshot(server, name) == in_process(2000).snapshot().to_bytes()
+    assert snapshot(server, name) == in_process(2000).to_bytes()
 
 
 @pytest.mark.parametrize("burst", [1, 3, 200])
@@ -168,7 +168,7 @@ def test_frames_of_every_kind_keep_their_order_however_they_are_read(server, nam
                 wire.socket.send(message)
             replies += [wire.read() for _ in messages[start : start + burst]]
     assert [(reply["type"], reply["seq"], reply.get("samples")) for reply in replies] == expected
-    assert snapshot(server, name) == in_process(120).snapshot().to_bytes()
+    assert snapshot(server, name) == in_process(120).to_bytes()
 
 
 def test_a_stream_resumes_and_learns_nothing_twice(server, name):
@@ -182,7 +182,7 @@ def test_a_stream_resumes_and_learns_nothing_twice(server, name):
         assert wire.ask(frames[3]) == {"type": "ack", "seq": 4, "samples": 4, "duplicate": True}
         for frame in frames[4:]:
             wire.ask(frame)
-    assert snapshot(server, name) == in_process(6).snapshot().to_bytes()
+    assert snapshot(server, name) == in_process(6).to_bytes()
     with stream(server, name, "run-2") as wire:
         assert wire.hello["last_seq"] == 0
 
@@ -254,7 +254,7 @@ def test_deleting_a_model_ends_its_streams_with_the_reason(server, name):
 
 def test_an_import_rolls_a_busy_model_back_and_ends_its_streams(server, name):
     create(server, name)
-    earlier = in_process(20).snapshot().to_bytes()
+    earlier = in_process(20).to_bytes()
     with stream(server, name, "run", max_queue=None) as wire:
         for seq in range(1, 11):
             wire.socket.send(json.dumps(batch_frame(seq, swing(500))))

@@ -67,9 +67,10 @@ def snapshot(server, name):
 
 def refused(response):
     """The status and code of an HTTP error."""
-    body = strict_json(response.text)
-    assert body.keys() == {"code", "message"}
-    return response.status_code, body["code"]
+    error = strict_json(response.text)
+    assert error.keys() == {"code", "message", "retryable"}
+    assert error["retryable"] is (error["code"] in ("busy", "stalled", "storage_failed"))
+    return response.status_code, error["code"]
 
 
 class Wire:

@@ -7,11 +7,12 @@ import re
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from oeelm.server import page
 from oeelm.server.refusals import refusal
 from oeelm.server.settings import Settings
 from oeelm_client.errors import AccessError
 
-OPEN_PATHS = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json"})
+OPEN_PATHS = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json"}) | page.PATHS
 
 
 class Access:

@@ -1,4 +1,4 @@
-"""The ASGI application: access, then bounds on bodies, then the routes."""
+"""The ASGI application: access, then the budget of bytes, then the routes."""
 
 from functools import cache
 from importlib.metadata import version
@@ -7,8 +7,9 @@ from fastapi import FastAPI
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from oeelm.server import page
 from oeelm.server.access import Access
-from oeelm.server.bodies import BoundedBodies
+from oeelm.server.budget import ByteBudget
 from oeelm.server.openapi import describe_api
 from oeelm.server.refusals import on_exception
 from oeelm.server.routes import TAGS, router
@@ -34,7 +35,8 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.include_router(router)
-    app.add_middleware(BoundedBodies, service.settings)
+    app.router.routes.extend(page.ROUTES)
+    app.add_middleware(ByteBudget, service.settings)
     app.add_middleware(Access, service.settings)
     for kind in (OeelmError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, on_exception)

@@ -1,35 +1,40 @@
 """Requests from bytes and replies to bytes, in JSON or MessagePack.
 
-A large array is converted row by row, with a turn for the other sockets between. A thread would
-do worse: it needs the interpreter's lock throughout, and the loop would queue for that lock after
-every system call and kernel.
+A large array is converted a piece at a time, with a turn for the other sockets between. A thread
+would do worse: it needs the interpreter's lock throughout, and the loop would queue for that lock
+after every system call and kernel.
 """
 
 import asyncio
 import json
 import secrets
-import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import nullcontext, suppress
 from functools import cache
 from types import ModuleType
 from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from oeelm.kernels.compiled import Floats
 from oeelm.server import pieces
+from oeelm.server.turns import Turn
 from oeelm_client.errors import InputError
+from oeelm_client.frames import Past
 
 Data = str | bytes | bytearray
 
-LARGE_BYTES = 256 * 1024  # about a millisecond of decoding
-_LARGE_NUMBERS = 8192  # and of encoding
+LARGE_BYTES = 16 * 1024  # whatever a smaller message holds is decoded and checked in milliseconds
+UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
+
+_LARGE_NUMBERS = 8192  # about a millisecond of encoding
+_HUGE_NUMBERS = 500_000  # replies of this size are encoded one at a time, to bound their memory
 _PIECE_NUMBERS = 1024
-_TURN_SECONDS = 0.0003
+_LENIENT_BYTES = 128 * 1024  # the most that gets a second look
+_MOST_VALUES = 40_000  # in a request, besides those of its rows: enough for the largest settings
 _GAP = secrets.token_bytes(16)  # stands for an array in a reply that is otherwise encoded
-_UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
 
 
 class MalformedError(InputError):
@@ -37,19 +42,25 @@ class MalformedError(InputError):
 
     code = "malformed"
 
-    def __init__(self, cause: object, fields: object) -> None:
+    def __init__(self, cause: object, fields: object = None) -> None:
         super().__init__(f"malformed request: {cause}")
+        self.cause = cause
         self.fields = fields if isinstance(fields, dict) else {}
 
 
-class Codec:
-    """Converts one large message at a time, which bounds their memory and the loop's round."""
+class _Label(Struct):
+    """What a refusal needs of a frame. Its other fields are skipped, and take no memory."""
 
+    type: str | None = None
+    seq: int | None = None
+
+
+class Codec:
     def __init__(
         self,
         module: ModuleType,
         lenient: Callable[[Any], Any],
-        cut: Callable[[bytes | bytearray], tuple[bytes, dict[str, pieces.Rows]]],
+        cut: Callable[[bytes | bytearray, pieces.Decode], Awaitable[pieces.Cut]],
         brackets: Callable[[int], tuple[bytes, bytes, bytes]],
     ) -> None:
         """`brackets` gives what stands before, between and after so many rows."""
@@ -57,33 +68,42 @@ class Codec:
         self._cut = cut
         self._brackets = brackets
         self.encode: Callable[[object], bytes] = module.Encoder(enc_hook=np.ndarray.tolist).encode
-        self._decoder: Callable[[Any], Any] = cache(lambda kind: module.Decoder(kind).decode)
+        self._strict: Callable[[Any], Any] = cache(lambda kind: module.Decoder(kind).decode)
         self._lenient = lenient
-        self._large = asyncio.Lock()
-        self._turn_ends = 0.0
+        self._huge = asyncio.Lock()
 
     def decoder(self, kind: Any) -> Callable[[Data], Any]:
-        """A function from a message to a `kind`, which raises `MalformedError`."""
-        strict = self._decoder(kind)
+        """A function from a small message to a `kind`, which raises `MalformedError`."""
+        strict = self._strict(kind)
 
         def decode(data: Data) -> Any:
             try:
                 return strict(data)
-            except _UNREADABLE:
-                return self._second_look(data, kind)
+            except UNREADABLE as error:
+                return self._second_look(data, kind, error)
 
         return decode
 
-    async def read(self, data: Data, kind: Any) -> Any:
-        """Decode a message of any size. Its large arrays may come as NumPy's."""
+    async def read(self, data: Data, kind: Any, per_row: int = 0) -> Any:
+        """Decode a message of any size. The arrays of a large one come as `pieces.Rows`.
+
+        It may have `per_row` more values outside those arrays, such as a source for each row.
+        """
         if len(data) < LARGE_BYTES:
             return self.decoder(kind)(data)
-        async with self._large:
-            try:
-                encoded = data.encode() if isinstance(data, str) else data
-                return await self._decode_in_pieces(encoded, kind)
-            except _UNREADABLE:  # not plain arrays of numbers
-                return self.decoder(kind)(data)
+        try:
+            encoded = data.encode() if isinstance(data, str) else data
+            data, arrays, values = await self._cut(encoded, self._decode_piece)
+            if values > _MOST_VALUES + per_row:
+                raise ValueError("there is more outside its rows than any model takes")
+        except UNREADABLE as error:
+            raise MalformedError(error, self._label(data)) from None
+        request = self.decoder(kind)(data)
+        for holder, name, value in array_fields(request):
+            match value:
+                case [[pieces.NONCE, float(index)]]:
+                    setattr(holder, name, arrays[int(index)])
+        return request
 
     async def write(self, reply: object, numbers: int) -> bytes | bytearray:
         """Encode a reply that holds about so many numbers."""
@@ -96,59 +116,55 @@ class Codec:
             return Raw(_GAP)
 
         start, *parts = self._module.encode(reply, enc_hook=leave_gap).split(_GAP)
-        output = bytearray(start)
-        async with self._large:
+        output, turn = bytearray(start), Turn()
+        async with self._huge if numbers >= _HUGE_NUMBERS else nullcontext():
             for array, part in zip(arrays, parts, strict=True):
-                await self._encode_rows(array, output)
+                await self._encode_rows(array, output, turn)
                 output += part
         return output
 
-    def _second_look(self, data: Data, kind: Any) -> Any:
-        """Python writes `NaN`, which is not JSON. Let it through, for an error with its channel."""
+    def _decode_piece(self, piece: bytes, kind: Any) -> Any:
+        try:
+            return self.decoder(kind)(piece)
+        except MalformedError as error:
+            raise ValueError(error.cause) from None
+
+    def _second_look(self, data: Data, kind: Any, first_error: Exception) -> Any:
+        """Python writes `NaN`, which is not JSON. Let it through, for the model to judge."""
+        if len(data) > _LENIENT_BYTES:
+            raise MalformedError(first_error, self._label(data))
         fields = None
         try:
             fields = self._lenient(data)
             json.dumps(fields, ensure_ascii=False, default=str).encode()  # no half surrogates
             return msgspec.convert(fields, kind, builtin_types=[bytes])
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             raise MalformedError(error, fields) from None
 
-    async def _share_the_loop(self) -> None:
-        if time.perf_counter() > self._turn_ends:
-            await asyncio.sleep(0)
-            self._turn_ends = time.perf_counter() + _TURN_SECONDS
+    def _label(self, data: Data) -> dict[str, Any]:
+        with suppress(*UNREADABLE):
+            return msgspec.structs.asdict(self._strict(_Label)(data))
+        return {}
 
-    async def _decode_in_pieces(self, data: bytes | bytearray, kind: Any) -> Any:
-        rest, arrays = self._cut(data)
-        request = self._decoder(kind)(rest)
-        for name, rows in arrays.items():
-            if getattr(request, name, None) != pieces.STAND_IN:
-                raise ValueError("the array was not the request's own field")
-            setattr(request, name, await self._decode_rows(rows))
-        return request
-
-    async def _decode_rows(self, rows: pieces.Rows) -> Floats:
-        lengths: list[int] = []
-        numbers, widths = bytearray(), set()
-        for values, continues in rows:
-            row = np.array(values, np.float64)
-            numbers += row.tobytes()
-            lengths.append(len(row) + (lengths.pop() if continues else 0))
-            widths.add(row.shape[1:])
-            await self._share_the_loop()
-        (length,), (width,) = set(lengths), widths  # or the rows differ: a ValueError
-        return np.frombuffer(numbers).reshape(len(lengths), length, *width)
-
-    async def _encode_rows(self, array: Floats, output: bytearray) -> None:
-        await self._share_the_loop()
+    async def _encode_rows(self, array: Floats, output: bytearray, turn: Turn) -> None:
+        await turn.share()
         if array.ndim == 1 or array.size <= _PIECE_NUMBERS:
             output += self.encode(array)
             return
         opening, separator, closing = self._brackets(len(array))
         for index, row in enumerate(array):
             output += separator if index else opening
-            await self._encode_rows(row, output)
+            await self._encode_rows(row, output, turn)
         output += closing
+
+
+def array_fields(request: object) -> Iterator[tuple[object, str, Any]]:
+    """Each field that may hold rows: the request or its `past`, the field's name, and its value."""
+    past = getattr(request, "past", None)
+    for holder in (request, past) if type(past) is Past else (request,):
+        for name in pieces.ARRAYS:
+            if hasattr(holder, name):
+                yield holder, name, getattr(holder, name)
 
 
 JSON = Codec(msgspec.json, json.loads, pieces.cut_json, lambda _: (b"[", b",", b"]"))
@@ -156,5 +172,5 @@ MESSAGEPACK = Codec(
     msgspec.msgpack,
     msgspec.msgpack.decode,
     pieces.cut_messagepack,
-    lambda rows: (b"\xdd" + rows.to_bytes(4), b"", b""),
+    lambda rows: (pieces.array_header(rows), b"", b""),
 )

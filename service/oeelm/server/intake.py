@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from oeelm.model import ForwardModel, Samples
+from oeelm.model import ServedModel, Samples
 from oeelm.store import SOURCE_PREFIX
 from oeelm_client.errors import InputError
 from oeelm_client.frames import MAX_SEQ, Learn, LearnMany, Packed, Source, unpack
 from oeelm_client.sources import check_source
 
 
-def one(model: ForwardModel, frame: Learn, own: str) -> tuple[Packed, str]:
+def one(model: ServedModel, frame: Learn, own: str) -> tuple[Packed, str]:
     """The sample's row and source. `own` is the socket's."""
     source = own if frame.source is None else check_source(_named(frame.source))
     state, action, next_state = frame.state, frame.action, frame.next_state
@@ -18,7 +18,7 @@ def one(model: ForwardModel, frame: Learn, own: str) -> tuple[Packed, str]:
     return model.channels.check_sample(_vector(state), _vector(action), _vector(next_state)), source
 
 
-def many(model: ForwardModel, frame: LearnMany, own: str) -> Samples:
+def many(model: ServedModel, frame: LearnMany, own: str) -> Samples:
     spec, sources = model.spec, frame.sources
     return model.check_many(
         _rows(frame.states, len(spec.state), "states"),
@@ -29,8 +29,8 @@ def many(model: ForwardModel, frame: LearnMany, own: str) -> Samples:
     )
 
 
-def count(model: ForwardModel, frame: Learn | LearnMany) -> int:
-    """How many samples a frame has, or claims to have."""
+def count(model: ServedModel, frame: Learn | LearnMany) -> int:
+    """How many samples a frame has, or claims to have. Its rows need not be decoded."""
     if isinstance(frame, Learn):
         return 1
     packed = type(frame.states) is bytes

@@ -1,4 +1,4 @@
-"""The bodies of HTTP requests and replies. Their docstrings are on the OpenAPI page."""
+"""What HTTP requests and replies hold. Their docstrings are on the OpenAPI page."""
 
 from typing import Annotated, Any
 
@@ -73,8 +73,11 @@ class Features(Struct):
 
 
 class Listing(Struct):
+    """`loading` names the models that are still replaying their journals after a start."""
+
     models: list[dict[str, Any]]
     damaged: list[Damage]
+    loading: list[str]
 
 
 class Probe(Struct):

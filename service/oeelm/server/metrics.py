@@ -1,5 +1,6 @@
 """Prometheus metrics. A request only bumps a few plain numbers; the rest is done at a scrape."""
 
+import logging
 import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -16,7 +17,13 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from oeelm.server.refusals import message_of
 from oeelm.store import Store, StoredModel
+from oeelm_client.errors import OeelmError
+
+log = logging.getLogger("oeelm")
+
+_WARNING_SECONDS = 60  # between two lines in the log about one model's refused samples
 
 _BOUNDS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 1.0)
 
@@ -31,6 +38,7 @@ _PER_MODEL = (
     ("samples_learned_total", "samples", "Samples learned"),
     ("samples_observed_total", "observed", "Samples accepted, including those while paused"),
     ("samples_duplicate_total", "duplicates", "Samples that came again and were not learned"),
+    ("samples_shortcut_total", "shortcut", "Samples that were answered without ASGI"),
     ("episodes_total", "episodes", "Episodes started"),
     ("glitches_total", "glitches", "Samples too wild to learn or to measure"),
     ("last_sample_timestamp_seconds", "last_sample", "When a sample last came, or the model"),
@@ -72,16 +80,41 @@ class Histogram:
 class Meters:
     """What the server counts for one model. It starts from 0 with the process."""
 
-    def __init__(self) -> None:
-        self.refused = Counter(dict.fromkeys(_REASONS, 0))
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._refused = Counter(dict.fromkeys(_REASONS, 0))
+        self._last_refusal: tuple[str, float] | None = None  # its message and time
+        self._next_warning = 0.0
         self.duplicates = 0
-        self.last_sample = time.time()
+        self.shortcut = 0
+        self._last_sample = time.monotonic()
         self.update = Histogram()
         self.requests: defaultdict[str, Histogram] = defaultdict(Histogram, learn=Histogram())
 
     def learned(self, samples: int, seconds_each: float) -> None:
-        self.last_sample = time.time()
+        self._last_sample = time.monotonic()
         self.update.observe(seconds_each, samples)
+
+    def refused(self, samples: int, error: OeelmError) -> None:
+        """Count them, and warn unless that was done within the last minute."""
+        message, now = message_of(error), time.monotonic()
+        self._refused[error.code] += samples
+        self._last_refusal = message, now
+        if now >= self._next_warning:
+            self._next_warning = now + _WARNING_SECONDS
+            total = self._refused.total()
+            log.warning("Model %r refuses samples (%d so far): %r", self._name, total, message)
+
+    def status(self) -> dict[str, object]:
+        """The fields of a model's description that only its server knows."""
+        now = time.monotonic()
+        message, then = self._last_refusal or (None, None)
+        return {
+            "refused": self._refused.total(),
+            "last_refusal": message,
+            "last_refusal_seconds": None if then is None else now - then,
+            "idle_seconds": now - self._last_sample,
+        }
 
     def families(self, stored: StoredModel) -> Iterator[Metric]:
         status = stored.model.status()
@@ -91,10 +124,11 @@ class Meters:
             "memory": stored.memory,
             "journalled": stored.journalled,
             "checkpoints": stored.checkpoints,
-            "storage_failing": stored.backing.failure is not None,
-            "storage_failures": stored.backing.failures,
+            "storage_failing": stored.failure is not None,
+            "storage_failures": stored.failures,
             "duplicates": self.duplicates,
-            "last_sample": self.last_sample,
+            "shortcut": self.shortcut,
+            "last_sample": time.time() - (time.monotonic() - self._last_sample),
         }
         for name, key, meaning in _PER_MODEL:
             kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
@@ -122,7 +156,7 @@ class Meters:
         )
         for channel, value in errors.items():
             error.add_metric([model, channel], value)
-        for reason, count in self.refused.items():
+        for reason, count in self._refused.items():
             refused.add_metric([model, reason], count)
         self.update.add_to(update, model)
         for operation, histogram in self.requests.items():
@@ -132,6 +166,7 @@ class Meters:
 
 def server_families(store: Store, damaged: int) -> Iterator[Metric]:
     yield GaugeMetricFamily("oeelm_models", "Models served", len(store.models))
+    yield GaugeMetricFamily("oeelm_loading_models", "Models not served yet", len(store.loading))
     yield GaugeMetricFamily("oeelm_damaged_models", "Models kept aside", damaged)
     yield CounterMetricFamily(
         "oeelm_creation_failures", "New models that could not be written", store.failed_creations

@@ -1,5 +1,6 @@
-"""The OpenAPI description of routes that read and write their own bodies."""
+"""The OpenAPI description of routes that read and write their own JSON."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -11,6 +12,8 @@ from oeelm.model import ModelSpec, Status
 from oeelm.server import messages
 from oeelm.server.access import OPEN_PATHS
 from oeelm.server.refusals import Refusal
+from oeelm.server.trace import Traced
+from oeelm_client.events import Event
 
 _REF = "#/components/schemas/{name}"
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -20,15 +23,17 @@ Description = msgspec.defstruct(
     [
         *(("name", str), ("generation", str), ("spec", dict[str, Any])),
         *((field.name, field.type) for field in fields(Status)),
+        *(("last_refusal_seconds", float | None), ("samples_per_second", float)),
+        ("last_event", Event | None),
         *(("streams", int), ("storage_error", str | None)),
     ],
     namespace={"__doc__": "A model's settings and status."},
 )
 
-_BODIES = (
+_MESSAGES = (
     *(messages.PointQuery, messages.RolloutQuery, messages.Change, Refusal, Description),
     *(messages.Predicted, messages.RolledOut, messages.Linearized, messages.Features),
-    *(messages.Listing, messages.Probe),
+    *(messages.Listing, messages.Probe, Traced),
 )
 
 
@@ -41,18 +46,27 @@ def _content(kind: type) -> dict[str, Any]:
 def documented(
     tag: str,
     replies: dict[int, tuple[str, type | None]],
-    body: type | None = None,
+    request: type | None = None,
     example: object = None,
+    query: Mapping[str, tuple[Any, str]] | None = None,
 ) -> dict[str, Any]:
-    """The arguments of a route's decorator. `bytes` stands for a file."""
+    """The arguments of a route's decorator. `bytes` stands for a file.
+
+    `query` gives the type and the meaning of each parameter in the URL.
+    """
     responses: dict[int | str, dict[str, Any]] = {
         status: {"description": meaning, "content": _content(kind) if kind else {}}
         for status, (meaning, kind) in replies.items()
     }
     responses["default"] = {"description": "Refused", "content": _content(Refusal)}
-    extra = {}
-    if body:
-        content = _content(body)
+    extra: dict[str, Any] = {}
+    if query:
+        extra["parameters"] = [
+            {"name": name, "in": "query", "description": text, "schema": msgspec.json.schema(kind)}
+            for name, (kind, text) in query.items()
+        ]
+    if request:
+        content = _content(request)
         if example is not None:
             content["application/json"]["example"] = example
         extra["requestBody"] = {"required": True, "content": content}
@@ -72,7 +86,7 @@ def describe_api(app: FastAPI, token: bool) -> dict[str, Any]:
         routes=app.routes,
         tags=app.openapi_tags,
     )
-    schemas = msgspec.json.schema_components(_BODIES, ref_template=_REF)[1]
+    schemas = msgspec.json.schema_components(_MESSAGES, ref_template=_REF)[1]
     schemas["ModelSpec"] = ModelSpec.model_json_schema()
     document["components"] = {"schemas": schemas}
     if token:

@@ -1,25 +1,56 @@
 """Queries, for HTTP and the stream alike.
 
-A small one is answered at once on the event loop. A large one runs in a thread on a copy of the
-model, so it sees one version of it, and learning does not wait.
+A small one is answered at once on the event loop. A large one runs in a thread on a frozen model,
+so it sees one version of it, and learning does not wait. It runs a slice of its rows at a time:
+other models' queries take turns with it, and it ends early if its client goes.
 """
 
 import asyncio
-from collections.abc import Callable
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
-from oeelm.model import ForwardModel
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from starlette.requests import ClientDisconnect
+
+from oeelm.model import ServedModel
 from oeelm.server import messages
+from oeelm.server.rows import decode_rows
 from oeelm.server.settings import Settings
 from oeelm.store import StoredModel
 from oeelm_client import frames
 from oeelm_client.channels import Query
+from oeelm_client.errors import InputError
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
+Arrays = Sequence[NDArray[Any]]
 
-_SMALL_WORK = 2_000_000  # multiplications: about half a millisecond
+# Work is counted in multiplications.
+_SMALL_WORK = 2_000_000  # about half a millisecond
+_SLICE_WORK = 100_000_000
 _WORK_PER_STEP = 40_000  # of a rollout, whatever its size
+_WORK_PER_WEIGHT = 200  # of a feature, which becomes a Python object
+_AT_ONCE = 4  # large queries, each of which holds a frozen model and its answer
+
+
+class Caller(NamedTuple):
+    """Who asks."""
+
+    gone: Callable[[], Awaitable[object]]  # returns once nobody waits for the answer
+    source: str | None = None  # whose history to use if the query names none
+
+
+class _Job(NamedTuple):
+    query: Query
+    answer: Callable[[ServedModel, Query], Arrays]  # each with a batch axis if the query has one
+    row_work: int
+    fixed_work: int = 0
+    std: bool = False  # whether the frozen model must know its uncertainty
+    action_axes: int = 1  # of one row
 
 
 class Queries:
@@ -28,72 +59,97 @@ class Queries:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._thread = ThreadPoolExecutor(1, "queries")
-        self._turn = asyncio.Lock()  # a query that waits holds no copy
+        self._computing = threading.Lock()
+        self._room = asyncio.Semaphore(_AT_ONCE)
+        self._one_each: WeakKeyDictionary[StoredModel, asyncio.Lock] = WeakKeyDictionary()
+
+    @property
+    def busy(self) -> bool:
+        """Whether the thread is computing, which nothing can interrupt."""
+        return self._computing.locked()
 
     async def predict(
-        self,
-        stored: StoredModel,
-        asked: messages.PointQuery | frames.Predict,
-        std: bool = True,
-        own_source: str | None = None,
+        self, stored: StoredModel, asked: messages.PointQuery | frames.Predict, caller: Caller
     ) -> tuple[messages.Predicted, int]:
-        model = stored.model
-        source = own_source if asked.source is None else stored.positions.source_for(asked.source)
-        query = _check(model.channels.check_query, asked.state, asked.action, asked.past)
-        rows, spec = _rows(query), model.spec
-        numbers = self._check_size(rows, len(spec.state) * (1 + std))
+        model, source = stored.model, _source(stored, asked.source, caller)
+        std = asked.return_std if isinstance(asked, frames.Predict) else True
+        query = await self._check(model, asked, "action", model.channels.check_query)
+        numbers = self._check_size(_rows(query), len(model.spec.state) * (1 + std))
 
-        def answer(model: ForwardModel) -> messages.Predicted:
-            where: dict[str, Any] = {"past": query.past, "source": source}
+        def answer(model: ServedModel, part: Query) -> Arrays:
+            where: dict[str, Any] = {"past": part.past, "source": source}
             if std:
-                both = model.predict(query.state, query.action, return_std=True, **where)
-                return messages.Predicted(*both, model.samples)
-            next_state = model.predict(query.state, query.action, **where)
-            return messages.Predicted(next_state, None, model.samples)
+                return model.predict(part.state, part.action, return_std=True, **where)
+            return [model.predict(part.state, part.action, **where)]
 
-        work = rows * (_row_work(model) + std * spec.features**2) if rows > 1 else 0
-        return await self._run(model, work, answer), numbers
+        work = _row_work(model) + std * model.spec.features**2 if _rows(query) > 1 else 0
+        arrays, samples = await self._run(stored, model, _Job(query, answer, work, std=std), caller)
+        return messages.Predicted(arrays[0], arrays[1] if std else None, samples), numbers
 
     async def rollout(
-        self, stored: StoredModel, asked: messages.RolloutQuery
+        self, stored: StoredModel, asked: messages.RolloutQuery, caller: Caller
     ) -> tuple[messages.RolledOut, int]:
-        model, source = stored.model, stored.positions.source_for(asked.source)
-        query = _check(model.channels.check_rollout, asked.state, asked.actions, asked.past)
+        model, source = stored.model, _source(stored, asked.source, caller)
+        query = await self._check(model, asked, "actions", model.channels.check_rollout)
         horizon = query.action.shape[-2]
-        steps = _rows(query) * max(horizon, 1)
-        numbers = self._check_size(steps, len(model.spec.state))
+        numbers = self._check_size(_rows(query) * max(horizon, 1), len(model.spec.state))
 
-        def answer(model: ForwardModel) -> messages.RolledOut:
-            path = model.rollout(query.state, query.action, past=query.past, source=source)
-            return messages.RolledOut(path, model.samples)
+        def answer(model: ServedModel, part: Query) -> Arrays:
+            return [model.rollout(part.state, part.action, past=part.past, source=source)]
 
-        work = steps * _row_work(model) + horizon * _WORK_PER_STEP
-        return await self._run(model, work, answer), numbers
+        work = horizon * _row_work(model), horizon * _WORK_PER_STEP
+        job = _Job(query, answer, *work, action_axes=2)
+        (paths,), samples = await self._run(stored, model, job, caller)
+        return messages.RolledOut(paths, samples), numbers
 
     async def linearize(
-        self, stored: StoredModel, asked: messages.PointQuery
+        self, stored: StoredModel, asked: messages.PointQuery, caller: Caller
     ) -> tuple[messages.Linearized, int]:
-        model, source = stored.model, stored.positions.source_for(asked.source)
-        query = _check(model.channels.check_query, asked.state, asked.action, asked.past)
-        rows, states = _rows(query), len(model.spec.state)
-        numbers = self._check_size(rows, states * (1 + _inputs(model)))
+        model, source = stored.model, _source(stored, asked.source, caller)
+        query = await self._check(model, asked, "action", model.channels.check_query)
+        states = len(model.spec.state)
+        numbers = self._check_size(_rows(query), states * (1 + _inputs(model)))
 
-        def answer(model: ForwardModel) -> messages.Linearized:
-            next_state, d_state, d_action, d_past = model.linearize(
-                query.state, query.action, past=query.past, source=source
-            )
-            return messages.Linearized(
-                next_state, d_state, d_action, messages.PastJacobians(*d_past), model.samples
-            )
+        def answer(model: ServedModel, part: Query) -> Arrays:
+            linear = model.linearize(part.state, part.action, past=part.past, source=source)
+            return [linear.next_state, linear.d_state, linear.d_action, *linear.d_past]
 
-        return await self._run(model, rows * states * _row_work(model), answer), numbers
+        job = _Job(query, answer, states * _row_work(model))
+        (next_state, d_state, d_action, *past), samples = await self._run(
+            stored, model, job, caller
+        )
+        d_past = messages.PastJacobians(*past)
+        return messages.Linearized(next_state, d_state, d_action, d_past, samples), numbers
 
-    async def features(self, model: ForwardModel) -> tuple[messages.Features, int]:
+    async def features(
+        self, stored: StoredModel, _: None, caller: Caller
+    ) -> tuple[messages.Features, int]:
+        """Many features are encoded in the thread too, one by one."""
+        model = stored.model
         numbers = model.spec.features * _inputs(model)
         self._settings.enforce("max_reply_numbers", numbers)
-        work = numbers * 200  # each weight becomes a Python object
-        reply = await self._run(model, work, lambda m: messages.Features(m.features(), m.samples))
-        return reply, numbers
+        if numbers * _WORK_PER_WEIGHT <= _SMALL_WORK:
+            return messages.Features(model.features(), model.samples), numbers
+
+        def encoded(frozen: ServedModel) -> messages.Features:
+            features: list[Any] = frozen.features()
+            for index, feature in enumerate(features):
+                features[index] = msgspec.Raw(msgspec.json.encode(feature))
+            return messages.Features(features, frozen.samples)
+
+        async def work(frozen: ServedModel) -> messages.Features:
+            return await self._in_thread(encoded, frozen)
+
+        return await self._on_frozen(stored, model, False, work, caller), numbers
+
+    async def _check(
+        self, model: ServedModel, asked: Any, action: str, check: Callable[..., Query]
+    ) -> Query:
+        numbers = await decode_rows(asked, model.channels, self._settings)
+        past = None if asked.past is None else (asked.past.states, asked.past.actions)
+        if numbers > _SMALL_WORK // 4:  # NumPy lets the loop run while it copies and tests them
+            return await asyncio.to_thread(check, asked.state, getattr(asked, action), past)
+        return check(asked.state, getattr(asked, action), past)
 
     def _check_size(self, rows: int, numbers_per_row: int) -> int:
         self._settings.enforce("max_batch", rows)
@@ -101,31 +157,95 @@ class Queries:
         return rows * numbers_per_row
 
     async def _run(
-        self, model: ForwardModel, work: int, answer: Callable[[ForwardModel], Answer]
-    ) -> Answer:
-        if work <= _SMALL_WORK:
-            return answer(model)
-        async with self._turn:
-            snapshot = model.snapshot()
-            return await asyncio.get_running_loop().run_in_executor(
-                self._thread, lambda: answer(ForwardModel.restore(snapshot))
-            )
+        self, stored: StoredModel, model: ServedModel, job: _Job, caller: Caller
+    ) -> tuple[Arrays, int]:
+        """The answer, and the count of samples of the version that gave it."""
+        if _rows(job.query) * job.row_work + job.fixed_work <= _SMALL_WORK:
+            return job.answer(model, job.query), model.samples
+
+        async def work(frozen: ServedModel) -> tuple[Arrays, int]:
+            return await self._in_slices(frozen, job), frozen.samples
+
+        return await self._on_frozen(stored, model, job.std, work, caller)
+
+    async def _on_frozen(
+        self,
+        stored: StoredModel,
+        model: ServedModel,
+        std: bool,
+        work: Callable[[ServedModel], Coroutine[Any, Any, T]],
+        caller: Caller,
+    ) -> T:
+        """Raises `ClientDisconnect` if the caller goes first. A query that waits holds no model."""
+
+        async def in_turn() -> T:
+            async with self._one_each.setdefault(stored, asyncio.Lock()), self._room:
+                return await work(model.copy())
+
+        tasks = working, _ = asyncio.create_task(in_turn()), asyncio.ensure_future(caller.gone())
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        if working.cancelled():
+            raise ClientDisconnect
+        return working.result()
+
+    async def _in_slices(self, frozen: ServedModel, job: _Job) -> Arrays:
+        total, size = _rows(job.query), _SLICE_WORK // max(job.row_work, 1) + 1
+        if total <= size:
+            return await self._in_thread(job.answer, frozen, job.query)
+        whole: list[NDArray[Any]] = []
+
+        def fill(rows: slice) -> None:
+            parts = job.answer(frozen, _part(job.query, rows, job.action_axes))
+            if not whole:
+                whole.extend(np.empty((total, *part.shape[1:]), part.dtype) for part in parts)
+            for array, part in zip(whole, parts, strict=True):
+                array[rows] = part
+
+        try:
+            for start in range(0, total, size):
+                await self._in_thread(fill, slice(start, start + size))
+        except InputError:  # the whole query is refused at once, and counts its rows from 0
+            return await self._in_thread(job.answer, frozen, job.query)
+        return whole
+
+    async def _in_thread(self, function: Callable[..., T], *arguments: object) -> T:
+        def compute() -> T:
+            with self._computing:
+                return function(*arguments)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, compute)
 
 
-def _check(check: Callable[..., Query], state: Any, action: Any, past: frames.Past | None) -> Query:
-    return check(state, action, None if past is None else (past.states, past.actions))
+def _source(stored: StoredModel, named: frames.Source | None, caller: Caller) -> str | int | None:
+    return caller.source if named is None else stored.positions.source_for(named)
+
+
+def _part(query: Query, rows: slice, action_axes: int) -> Query:
+    """Some rows of a batch. An array without the batch's axis serves them all."""
+
+    def cut(array: NDArray[Any], axes: int) -> NDArray[Any]:
+        return array[rows] if array.ndim > axes else array
+
+    past = query.past and (cut(query.past[0], 2), cut(query.past[1], 2))
+    batch = len(range(_rows(query))[rows])
+    return Query(cut(query.state, 1), cut(query.action, action_axes), past, batch)
 
 
 def _rows(query: Query) -> int:
     return 1 if query.batch is None else query.batch
 
 
-def _inputs(model: ForwardModel) -> int:
-    spec = model.spec
-    return (spec.history + 1) * (len(spec.state) + len(spec.action))
+def _inputs(model: ServedModel) -> int:
+    channels = model.channels
+    return (channels.history + 1) * (len(channels.state) + len(channels.action))
 
 
-def _row_work(model: ForwardModel) -> int:
+def _row_work(model: ServedModel) -> int:
     """Multiplications for one prediction, with a floor for what is done per row besides."""
     inputs, outputs = _inputs(model), len(model.spec.state)
     return model.spec.features * (inputs + outputs + 4) + inputs * outputs + 1000

@@ -1,19 +1,20 @@
-"""Errors as HTTP responses: the same `code` and `message` as in an error frame."""
+"""Errors as HTTP responses: the same fields as in an error frame."""
 
 from http import HTTPStatus
 
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
-from oeelm_client.errors import OeelmError
+from oeelm_client.errors import OeelmError, UnavailableError
 
 STATUS = {
     "unauthorized": 401,
     "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,
+    "stalled": 408,
     "conflict": 409,
     "limit": 413,
     "busy": 429,
@@ -25,10 +26,11 @@ _LONGEST_MESSAGE = 2000  # a message may quote the request, whose size the clien
 
 
 class Refusal(msgspec.Struct):
-    """Why a request was refused. Nothing changed."""
+    """Why a request was refused. Nothing changed. If `retryable`, it may succeed later."""
 
     code: str
     message: str
+    retryable: bool
 
 
 def message_of(error: OeelmError) -> str:
@@ -41,10 +43,14 @@ def json_response(content: object, status: int = 200) -> Response:
 
 def refusal(error: OeelmError, status: int | None = None) -> Response:
     """Also an ASGI application, which refuses a WebSocket handshake in the same way."""
+    if isinstance(error, UnavailableError):  # in plain text, since clients of 0.1 retry only that
+        return PlainTextResponse(message_of(error), 503, {"Retry-After": "1"})
     status = status or STATUS.get(error.code, BAD_INPUT)
-    response = json_response(Refusal(error.code, message_of(error)), status)
+    response = json_response(Refusal(error.code, message_of(error), error.retryable), status)
     if status == HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"
+    elif status == HTTPStatus.REQUEST_TIMEOUT:
+        response.headers["Connection"] = "close"
     return response
 
 

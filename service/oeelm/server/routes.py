@@ -1,26 +1,30 @@
 """The routes, in the order in which the OpenAPI page's examples work.
 
-They read their own bodies, as JSON whatever the content type: `curl -d` works as it is, and a
-large body does not stall the streams.
+They read their requests themselves, as JSON whatever the content type: `curl -d` works as it is,
+and a large request does not stall the streams.
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response, WebSocket
+from msgspec import Meta
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from oeelm.model import ModelSpec
 from oeelm.server import messages
 from oeelm.server.codec import JSON
 from oeelm.server.openapi import Description, documented
+from oeelm.server.queries import Caller
 from oeelm.server.refusals import json_response, refusal
-from oeelm.server.service import Service, describe
+from oeelm.server.service import Service
 from oeelm.server.stream import serve_stream
+from oeelm.server.trace import Traced
 from oeelm.store import StoredModel
-from oeelm_client.errors import StorageError
+from oeelm_client.errors import InputError, StorageError
 from oeelm_client.frames import NAME_PATTERN
 
 TAGS = MODELS, QUERIES, FILES, MONITORING, DELETING = (
@@ -40,12 +44,35 @@ _SPEC = {"state": ["q", "dq"], "action": ["torque"], "angles": ["q"], "dt": 0.00
 _POINT = {"state": {"q": 0.1, "dq": 0.0}, "action": [0.5]}
 _PLAN = {"state": [0.1, 0.0], "actions": [[0.5], [0.5], [0.0]]}
 
+_TRACE = {
+    "after": (Annotated[int, Meta(ge=0)], "Only samples with a higher number"),
+    "channel": (list[str], "The channels to give"),
+}
+
 router = APIRouter(default_response_class=Response)
 
 
 def _service(connection: Request | WebSocket) -> Service:
     service: Service = connection.app.state.service
     return service
+
+
+async def _content(request: Request) -> bytearray:
+    data = bytearray()
+    async for chunk in request.stream():  # `request.body()` would copy it all in one go
+        data += chunk
+    return data
+
+
+def _described(request: Request, stored: StoredModel, new: bool = False) -> Response:
+    return json_response(_service(request).describe(stored), 201 if new else 200)
+
+
+def _whole_number(request: Request, name: str, default: int) -> int:
+    text = request.query_params.get(name, str(default))
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise InputError(f"{name} is {text!r:.60}; expected a whole number, 0 or more")
+    return int(text)
 
 
 @router.put(
@@ -56,15 +83,14 @@ def _service(connection: Request | WebSocket) -> Service:
 )
 async def create_or_attach(request: Request, name: Name) -> Response:
     """A model that exists must agree with the fields given, or the reply is 409."""
-    given = await JSON.read(await request.body(), dict[str, Any])
-    stored, new = await _service(request).create(name, given)
-    return json_response(describe(stored), 201 if new else 200)
+    given = await JSON.read(await _content(request), dict[str, Any])
+    return _described(request, *await _service(request).create(name, given))
 
 
 @router.get(MODEL, **documented(MODELS, {200: ("The model", Description)}))
 async def show_model(request: Request, name: Name) -> Response:
     """Its settings, the samples learned, and the recent error of each channel."""
-    return json_response(describe(_service(request).store.get(name)))
+    return _described(request, await _service(request).store.fetch(name, stale_ok=True))
 
 
 @router.patch(
@@ -73,10 +99,10 @@ async def show_model(request: Request, name: Name) -> Response:
 )
 async def pause_or_resume(request: Request, name: Name) -> Response:
     """A paused model still measures its errors."""
-    change = await JSON.read(await request.body(), messages.Change)
-    stored = _service(request).store.get(name)
+    change = await JSON.read(await _content(request), messages.Change)
+    stored = await _service(request).store.fetch(name)
     await stored.set_learning(change.learning)
-    return json_response(describe(stored))
+    return _described(request, stored)
 
 
 @router.get("/v1/models", **documented(MODELS, {200: ("The models", messages.Listing)}))
@@ -93,18 +119,22 @@ async def stream(socket: WebSocket, name: str) -> None:
 async def _query(
     request: Request,
     name: str,
-    body: type | None,
-    ask: Callable[[StoredModel, Any], Awaitable[tuple[object, int]]],
+    kind: type | None,
+    ask: Callable[[StoredModel, Any, Caller], Awaitable[tuple[object, int]]],
 ) -> Response:
-    service, data = _service(request), bytearray()
-    async for chunk in request.stream():  # `body()` would copy it all in one go
-        data += chunk
-    began, stored = time.perf_counter(), service.store.get(name)
-    asked = await JSON.read(data, body) if body else None
-    reply = await JSON.write(*await ask(stored, asked))
+    service, data = _service(request), await _content(request)
+    began, stored = time.perf_counter(), await service.store.fetch(name)
+    asked, generation = await JSON.read(data, kind) if kind else None, stored.generation
+    # With the request read, the next thing to be received is its client's leaving.
+    reply = await JSON.write(*await ask(stored, asked, Caller(request.receive)))
     operation = request.scope["path"].rpartition("/")[2]
     service.meters(stored).requests[operation].observe(time.perf_counter() - began)
-    return Response(memoryview(reply), media_type="application/json")
+    return _answer(reply, generation)
+
+
+def _answer(reply: bytes | bytearray, generation: str) -> Response:
+    headers = {"Oeelm-Generation": generation}
+    return Response(memoryview(reply), headers=headers, media_type="application/json")
 
 
 @router.post(
@@ -137,8 +167,7 @@ async def linearize(request: Request, name: Name) -> Response:
 @router.get(MODEL + "/features", **documented(QUERIES, {200: ("Features", messages.Features)}))
 async def features(request: Request, name: Name) -> Response:
     """The hidden units as they stand."""
-    ask = _service(request).queries.features
-    return await _query(request, name, None, lambda stored, _: ask(stored.model))
+    return await _query(request, name, None, _service(request).queries.features)
 
 
 def _file(data: bytes, filename: str, generation: str, samples: int) -> Response:
@@ -163,17 +192,28 @@ async def export_snapshot(request: Request, name: Name) -> Response:
 )
 async def import_snapshot(request: Request, name: Name) -> Response:
     """Import, clone or roll back, with a file from the route above. Open streams are ended."""
-    stored, new = await _service(request).import_file(name, await request.body())
-    return json_response(describe(stored), 201 if new else 200)
+    data = await asyncio.to_thread(b"".join, [chunk async for chunk in request.stream()])
+    return _described(request, *await _service(request).import_file(name, data))
 
 
 @router.get(MODEL + "/predictor", **documented(FILES, {200: ("The predictor's file", bytes)}))
 async def download_predictor(request: Request, name: Name) -> Response:
     """Only what prediction needs."""
-    stored = _service(request).store.get(name)
+    stored = await _service(request).store.fetch(name)
     predictor, generation = stored.model.predictor(), stored.generation
     data = await asyncio.to_thread(predictor.to_bytes)
     return _file(data, f"{name}.predictor", generation, predictor.samples)
+
+
+@router.get(MODEL + "/trace", **documented(MONITORING, {200: ("The trace", Traced)}, query=_TRACE))
+async def trace(request: Request, name: Name) -> Response:
+    """The latest samples with their predictions, and the error over a longer time."""
+    service, after = _service(request), _whole_number(request, "after", 0)
+    stored = await service.store.fetch(name)
+    channels = list(dict.fromkeys(request.query_params.getlist("channel")))
+    traced, generation = service.trace(stored).read(after, channels), stored.generation
+    numbers = len(traced.sample) * (2 + 4 * len(channels)) + 7 * len(traced.readings["sample"])
+    return _answer(await JSON.write(traced, numbers), generation)
 
 
 @router.get("/metrics", **documented(MONITORING, {200: ("Prometheus text", None)}))
@@ -188,14 +228,14 @@ async def health() -> Response:
 
 @router.get("/readyz", **documented(MONITORING, {200: ("The server learns", messages.Probe)}))
 async def readiness(request: Request) -> Response:
-    """503 while any model's storage fails."""
-    if any(stored.backing.failure for stored in _service(request).store.models.values()):
-        return refusal(StorageError("the data folder cannot be written; see the log"), 503)
+    """503 while storage fails."""
+    if _service(request).store.failure:  # whose words are not for callers without the token
+        return refusal(StorageError("storage cannot be written; see the log"), 503)
     return json_response(messages.Probe("ready"))
 
 
 @router.delete(MODEL, **documented(DELETING, {204: ("Deleted", None)}))
 async def delete_model(request: Request, name: Name) -> Response:
     """Remove a model, its files and its metrics. Open streams are ended."""
-    await _service(request).delete(name)
+    await _service(request).store.delete(name)
     return Response(status_code=204)

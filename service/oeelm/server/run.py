@@ -4,19 +4,20 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import resource
 import socket
 import ssl
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import FrameType
+from typing import Any
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
 from oeelm.model import warm_up
 from oeelm.server.app import create_app
-from oeelm.server.protocol import StreamProtocol
 from oeelm.server.service import Service
 from oeelm.server.settings import Settings
 from oeelm.store import DataFolder, Store
@@ -24,14 +25,18 @@ from oeelm_client.errors import InputError
 
 log = logging.getLogger("oeelm")
 
-_STALLED_SECONDS = 40  # a peer that takes nothing for this long is dropped
-_SHUTDOWN_SECONDS = 3  # for requests in progress
+_STALLS_TO_READ = 4  # a peer that reads nothing for so many `max_stall_seconds` is dropped
+_CHECK_SECONDS = 20  # for the shortcut to show that it works
+_SHUTDOWN_SECONDS = 1  # for requests in progress
 _KEEP_ALIVE_SECONDS = 30  # longer than clients keep a connection, so that they close it first
 _DISK_THREADS = 16  # syncs that overlap share one commit of the file system
 
 
 def serve(settings: Settings) -> None:
-    """Run until SIGINT or SIGTERM. Connections are refused until the server is ready."""
+    """Run until SIGINT or SIGTERM. Connections are refused until the kernels are loaded.
+
+    Raises `StorageError` if a model could not be saved at the end.
+    """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
     with contextlib.closing(_bind(settings)) as listener:
@@ -42,6 +47,8 @@ def serve(settings: Settings) -> None:
             _tune_process()
             service = Service(Store(folder, settings.checkpoint_samples), settings)
             _Server(service).run([listener])
+    if service.queries.busy:  # Python would wait for that thread, whose answer nobody wants
+        os._exit(0)
 
 
 def _bind(settings: Settings) -> socket.socket:
@@ -54,7 +61,8 @@ def _bind(settings: Settings) -> socket.socket:
         listener = socket.socket(family, kind, protocol)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         if sys.platform == "linux":
-            listener.setsockopt(protocol, socket.TCP_USER_TIMEOUT, _STALLED_SECONDS * 1000)
+            milliseconds = round(1000 * _STALLS_TO_READ * settings.max_stall_seconds)
+            listener.setsockopt(protocol, socket.TCP_USER_TIMEOUT, milliseconds)
         listener.bind(address)
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot listen on {settings.host}:{settings.port}: {error}") from None
@@ -80,6 +88,24 @@ def _tune_process() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
+def _websocket_protocol(settings: Settings) -> Any:
+    """Ours if it works with the installed uvicorn, and otherwise uvicorn's own."""
+    if settings.shortcut:
+        try:
+            from oeelm.server import shortcut
+
+            asyncio.run(asyncio.wait_for(shortcut.check(), _CHECK_SECONDS))
+            return shortcut.ShortcutProtocol
+        except Exception as error:
+            log.warning(
+                "The shortcut does not work with uvicorn %s (%r). Streams take plain ASGI, which is"
+                " slower",
+                uvicorn.__version__,
+                error,
+            )
+    return "auto"
+
+
 class _Server(uvicorn.Server):
     """Sleeps when idle, where uvicorn wakes ten times a second, and exits with 0 on a signal."""
 
@@ -88,7 +114,7 @@ class _Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 create_app(service),
-                ws=StreamProtocol,
+                ws=_websocket_protocol(settings),
                 ws_max_size=settings.max_frame_bytes,
                 ws_per_message_deflate=False,
                 ssl_certfile=settings.ssl_certfile,
@@ -110,12 +136,15 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self._loop = asyncio.get_running_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(_DISK_THREADS))
-        await self._service.open()
+        await self._service.store.open(self._service.describe)
         await super().startup(sockets)
         gc.freeze()  # a full collection would walk all of Numba, for tens of milliseconds
         host, port = self.servers[0].sockets[0].getsockname()[:2]
         scheme = "https" if self.config.is_ssl else "http"
-        log.info("Ready on %s://%s:%d", scheme, f"[{host}]" if ":" in host else host, port)
+        host = f"[{host}]" if ":" in host else host
+        log.info("Ready on %s://%s:%d", scheme, host, port)
+        reachable = "localhost" if host in ("0.0.0.0", "[::]") else host
+        log.info("The live page is at %s://%s:%d/", scheme, reachable, port)
 
     async def main_loop(self) -> None:
         await self._stop.wait()
@@ -126,6 +155,7 @@ class _Server(uvicorn.Server):
             self._loop.call_soon_threadsafe(self._stop.set)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._service.store.prepare_to_stop()
         await super().shutdown(sockets)
         await self._service.store.close()
         log.info("Stopped")

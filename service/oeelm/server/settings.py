@@ -24,6 +24,8 @@ class Settings(BaseSettings):
     data_dir: Path = Field(Path("oeelm-data"), description="The data folder")
     checkpoint_samples: int = _limit(10_000, "Samples between a model's checkpoints")
 
+    shortcut: bool = Field(True, description="Answer a stream's usual frames without ASGI")
+
     token: SecretStr | None = Field(None, description="The bearer token that requests need")
     allow_no_token: bool = Field(False, description="Listen beyond loopback without a token")
     allowed_hosts: str = Field("", description="Host names to answer to without a token")
@@ -44,6 +46,7 @@ class Settings(BaseSettings):
     max_batch: int = _limit(50_000, "rows in a batch, or batch times horizon in a rollout")
     max_reply_numbers: int = _limit(4_000_000, "numbers in a query's reply")
     max_pending_bytes: int = _limit(256 * MIB, "bytes in other requests that are in progress")
+    max_stall_seconds: float = Field(10, ge=0.1, le=3600, description="seconds for 64 KiB to come")
 
     @field_validator("token")
     @classmethod

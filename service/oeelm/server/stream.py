@@ -3,36 +3,48 @@
 import asyncio
 import re
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
+from starlette.requests import ClientDisconnect
 from starlette.types import Message
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from oeelm.server import intake
 from oeelm.server.codec import JSON, LARGE_BYTES, MESSAGEPACK, Codec, MalformedError
-from oeelm.server.protocol import SHORTCUT
+from oeelm.server.queries import Caller
 from oeelm.server.refusals import message_of, refusal
+from oeelm.server.replies import Replies
+from oeelm.server.rows import decode_rows
 from oeelm.server.service import Service
-from oeelm.store import Feed
+from oeelm.store import StoredModel
 from oeelm_client import frames
-from oeelm_client.errors import InputError, OeelmError, StorageError, StreamEndedError
+from oeelm_client.errors import (
+    InputError,
+    OeelmError,
+    StorageError,
+    StreamEndedError,
+    UnavailableError,
+)
 from oeelm_client.frames import Ack, Close, Learn, LearnMany, Predict
 
 _STREAM_ID = r"[A-Za-z0-9_.:-]{1,128}"
 _OPERATIONS: dict[type, str] = {Learn: "learn", LearnMany: "learn_many", Predict: "predict"}
 _DECODE = {codec: codec.decoder(frames.Request) for codec in (JSON, MESSAGEPACK)}
+_LONGEST_REASON = 123  # bytes that fit in a close frame
+_MOST_AHEAD = 1024  # frames that are read during a large query, within `max_frame_bytes`
 
 
 async def serve_stream(service: Service, socket: WebSocket, name: str) -> None:
     try:
-        stream = Stream(service, socket, name)
+        stream = Stream(service, socket, await service.store.fetch(name))
     except OeelmError as error:
         await socket.send_denial_response(refusal(error))
         return
     service.streams += 1
-    try:
-        with suppress(WebSocketDisconnect, OSError):  # the peer has gone
+    try:  # it ends when the peer has gone, or is cancelled when the server stops
+        with suppress(WebSocketDisconnect, ClientDisconnect, OSError, asyncio.CancelledError):
             await stream.run()
     finally:
         service.streams -= 1
@@ -50,19 +62,18 @@ def _stream_id(socket: WebSocket) -> str | None:
 class Stream:
     """Its constructor raises the errors that refuse a handshake."""
 
-    _feed: Feed
-
-    def __init__(self, service: Service, socket: WebSocket, name: str) -> None:
-        self._socket = socket
+    def __init__(self, service: Service, socket: WebSocket, stored: StoredModel) -> None:
+        self._service, self._socket, self._stored = service, socket, stored
         self._settings = settings = service.settings
-        self._queries = service.queries
-        self._stored = service.store.get(name)
-        self._meters = service.meters(self._stored)
+        self._meters = service.meters(stored)
         self._id = _stream_id(socket)
+        self._ahead: deque[Message] = deque()
+        self._between_frames = False
         self._closing: asyncio.Task[None] | None = None
-        self._greeted = asyncio.Event()
-        self._stored.positions.expire(settings.max_idle_seconds, settings.max_idle_streams)
-        older = self._stored.positions.find(self._id)
+        self._greeted, self._ending = asyncio.Event(), asyncio.Event()
+        self._replies = Replies(socket)
+        stored.positions.expire(settings.max_idle_seconds, settings.max_idle_streams)
+        older = stored.positions.find(self._id)
         if not (older and older.on_end):  # a robot may always replace its own dead socket
             settings.enforce("max_streams", service.streams + 1)
 
@@ -72,6 +83,8 @@ class Stream:
         except OeelmError as error:
             await self._socket.send_denial_response(refusal(error))
             return
+        self._trace = self._service.trace(self._stored)
+        self._caller = Caller(self._until_gone, self._feed.source)
         try:
             await self._greet()
             await self._answer_frames()
@@ -98,45 +111,74 @@ class Stream:
         self._greeted.set()
 
     async def _answer_frames(self) -> None:
-        receive, send = self._socket.receive, self._socket.send
-        self._socket.scope["state"][SHORTCUT] = self._answer_at_once
-        while (message := await receive())["type"] == "websocket.receive" and not self._closing:
+        if shortcut := self._replies.shortcut:
+            shortcut.take = self._answer_at_once
+        while (message := await self._next())["type"] == "websocket.receive" and not self._closing:
             binary = message.get("bytes") is not None
             if binary:
                 reply = await self._answer(MESSAGEPACK, message["bytes"])
             else:
                 reply = await self._answer(JSON, message["text"])
-            if self._feed.ended:
+            if self._feed.ended or reply is None:
                 return
-            await send(_sendable(reply, binary))
-            await asyncio.sleep(0)  # or a fast sender would starve the other sockets
+            await self._replies.send(reply, binary, self._stored.pending())
+            if self._ahead or not shortcut:  # or a fast sender would starve the other sockets
+                await asyncio.sleep(0)
 
-    def _answer_at_once(self, data: str | bytes) -> bytes | None:
-        """The reply to a control loop's usual frame: one good sample, for a model that is ready.
+    async def _next(self) -> Message:
+        if self._ahead:
+            return self._ahead.popleft()
+        self._between_frames = True
+        try:
+            return await self._socket.receive()
+        finally:
+            self._between_frames = False
+
+    async def _until_gone(self) -> None:
+        """A socket's end comes after its frames, so they are read and kept meanwhile."""
+        room = self._settings.max_frame_bytes - sum(map(_size, self._ahead))
+        while not self._ahead or self._ahead[-1]["type"] == "websocket.receive":
+            if room <= 0 or len(self._ahead) >= _MOST_AHEAD:
+                await self._ending.wait()
+                return
+            self._ahead.append(await self._socket.receive())
+            room -= _size(self._ahead[-1])
+
+    def _answer_at_once(self, data: str | bytes) -> bool:
+        """Answer a control loop's usual frame: one good sample, for a model that is ready.
 
         Any other frame leaves the model as it is, and comes to `_answer` to be read again.
         """
-        if self._closing or not self._stored.is_ready():
-            return None
-        began, codec = time.perf_counter(), JSON if type(data) is str else MESSAGEPACK
+        stored, replies = self._stored, self._replies
+        if self._closing or not (self._between_frames and replies.has_room and stored.is_ready()):
+            return False
+        began, binary = time.perf_counter(), type(data) is bytes
+        codec = MESSAGEPACK if binary else JSON
         try:
             frame = _DECODE[codec](data)
             if type(frame) is not Learn or frame.seq <= self._feed.position.last_seq:
-                return None
+                return False
             reply = self._learn_one(codec, frame)
+        except StorageError as error:  # the usual way would fail at the disk a second time
+            reply = codec.encode(self._refusal(frame.seq, 1, error))
+            replies.put(reply, binary, stored.pending())
+            return True
         except OeelmError:
-            return None
-        self._meters.requests["learn"].observe(time.perf_counter() - began)
-        return reply
+            return False
+        elapsed = time.perf_counter() - began
+        replies.put(reply, binary, stored.pending())
+        self._meters.shortcut += 1
+        self._meters.requests["learn"].observe(elapsed)
+        return True
 
-    async def _answer(self, codec: Codec, data: str | bytes) -> bytes | bytearray:
+    async def _answer(self, codec: Codec, data: str | bytes) -> bytes | bytearray | None:
         began, frame = time.perf_counter(), None
         reply: bytes | bytearray
         try:
             if len(data) < LARGE_BYTES:
                 frame = _DECODE[codec](data)
             else:
-                frame = await codec.read(data, frames.Request)
+                frame = await codec.read(data, frames.Request, 2 * self._settings.max_batch)
             if type(frame) is Predict:
                 reply = await self._predict(codec, frame)
             elif frame.seq <= self._feed.position.last_seq:
@@ -148,7 +190,11 @@ class Stream:
             else:
                 reply = await self._learn_many(codec, frame)
         except OeelmError as error:
-            return codec.encode(await self._refuse(frame, error))
+            try:
+                return codec.encode(await self._refuse(frame, error))
+            except UnavailableError as moving:
+                self._end(moving)
+                return None
         self._meters.requests[_OPERATIONS[type(frame)]].observe(time.perf_counter() - began)
         return reply
 
@@ -157,6 +203,7 @@ class Stream:
         row, source = intake.one(model, frame, self._feed.source)
         predicted: Any = stored.learn_one(self._feed, frame.seq, row, source, frame.first)
         self._meters.learned(1, stored.update_seconds)
+        self._trace.add_one(row, source, predicted)
         if type(frame.state) is not bytes:
             predicted = frames.unpack(predicted).tolist()
         return codec.encode(Ack(frame.seq, model.samples, predicted, False, not model.learning))
@@ -164,9 +211,11 @@ class Stream:
     async def _learn_many(self, codec: Codec, frame: LearnMany) -> bytes | bytearray:
         stored, model = self._stored, self._stored.model
         self._settings.enforce("max_batch", intake.count(model, frame))
+        await decode_rows(frame, model.channels, self._settings)
         samples = intake.many(model, frame, self._feed.source)
         predicted: Any = await stored.learn_many(self._feed, frame.seq, samples)
         self._meters.learned(len(predicted), stored.update_seconds)
+        self._trace.add_many(samples, predicted)
         ack = Ack(frame.seq, model.samples, predicted, paused=not model.learning)
         if type(frame.states) is bytes:
             ack.predicted = predicted.tobytes()
@@ -175,51 +224,63 @@ class Stream:
 
     async def _predict(self, codec: Codec, frame: Predict) -> bytes | bytearray:
         self._feed.note_query(frame.seq)
-        answer, numbers = await self._queries.predict(
-            self._stored, frame, frame.return_std, self._feed.source
-        )
+        answer, numbers = await self._service.queries.predict(self._stored, frame, self._caller)
         reply = frames.Prediction(frame.seq, answer.samples, answer.next_state, answer.std)
         return await codec.write(reply, numbers)
 
     async def _refuse(self, frame: frames.Request | None, error: OeelmError) -> frames.Error:
-        """Count refused samples, and use up their `seq` unless storage is the cause."""
-        if isinstance(error, MalformedError):
+        """A sample that is refused as bad input uses up its `seq`.
+
+        Raises `UnavailableError`, for which there is no frame: clients of 0.1 would drop a sample.
+        """
+        if isinstance(error, UnavailableError):
+            raise error
+        if frame is None:
+            assert isinstance(error, MalformedError)
             seq, is_query, samples = *intake.salvage(error.fields), 1
         else:
-            assert frame is not None
             seq, is_query = frame.seq, isinstance(frame, Predict)
             samples = 0 if isinstance(frame, Predict) else intake.count(self._stored.model, frame)
         if is_query:
             self._feed.note_query(seq)
-        elif not isinstance(error, StreamEndedError):
-            if isinstance(error, InputError) and seq and seq > self._feed.position.last_seq:
-                try:
-                    await self._stored.skip(self._feed, seq)
-                except (StorageError, StreamEndedError) as failure:
-                    error = failure
-            if not self._feed.ended:
-                self._meters.refused[error.code] += max(samples, 1)
+            return _error_frame(seq, error)
+        if isinstance(error, InputError) and seq and seq > self._feed.position.last_seq:
+            try:
+                await self._stored.skip(self._feed, seq)
+            except (StorageError, StreamEndedError) as failure:
+                error = failure
+        return self._refusal(seq, max(samples, 1), error)
+
+    def _refusal(self, seq: int | None, samples: int, error: OeelmError) -> frames.Error:
+        """Count refused samples. If they will come again, no later frame may overtake them."""
+        if not self._feed.ended:
+            self._meters.refused(samples, error)
         if isinstance(error, StorageError) and self._id:
             self._close_soon(Close.STORAGE_FAILED, error.code, None)
-        return frames.Error(seq, error.code, message_of(error))
+        return _error_frame(seq, error)
 
     def _end(self, cause: OeelmError) -> None:
         """The store has taken the feed away. The socket may be idle, so this cannot wait."""
-        last_words = frames.Error(None, cause.code, cause.message)
+        last_words = None if isinstance(cause, UnavailableError) else _error_frame(None, cause)
         self._close_soon(Close[cause.code.upper()], cause.message, last_words)
 
     def _close_soon(self, code: Close, reason: str, last_words: frames.Error | None) -> None:
         async def close() -> None:
             await self._greeted.wait()
             with suppress(WebSocketDisconnect, OSError, RuntimeError):  # it is closed already
+                await self._replies.until_sent()
                 if last_words:
                     await self._socket.send_text(frames.encode_text(last_words))
-                await self._socket.close(code, reason)
+                fitting = reason.encode()[:_LONGEST_REASON].decode(errors="ignore")
+                await self._socket.close(code, fitting)
 
+        self._ending.set()
         self._closing = self._closing or asyncio.create_task(close())
 
 
-def _sendable(reply: bytes | bytearray, binary: bool) -> Message:
-    if binary:
-        return {"type": "websocket.send", "bytes": reply}
-    return {"type": "websocket.send", "text": reply.decode()}
+def _error_frame(seq: int | None, error: OeelmError) -> frames.Error:
+    return frames.Error(seq, error.code, message_of(error), error.retryable)
+
+
+def _size(message: Message) -> int:
+    return len(message.get("bytes") or message.get("text") or "")
