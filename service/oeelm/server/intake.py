@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oeelm.model import ServedModel, Samples
+from oeelm.model import Samples, ServedModel
 from oeelm.store import SOURCE_PREFIX
 from oeelm_client.errors import InputError
 from oeelm_client.frames import MAX_SEQ, Learn, LearnMany, Packed, Source, unpack

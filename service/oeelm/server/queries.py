@@ -17,16 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect
 
-from oeelm.model import ServedModel
+from oeelm.model import FrozenModel, ServedModel
 from oeelm.server import messages
 from oeelm.server.rows import decode_rows
 from oeelm.server.settings import Settings
 from oeelm.store import StoredModel
 from oeelm_client import frames
-from oeelm_client.channels import Query
 from oeelm_client.errors import InputError
+from oeelm_client.query import Query
 
 T = TypeVar("T")
+Model = ServedModel | FrozenModel
 Arrays = Sequence[NDArray[Any]]
 
 # Work is counted in multiplications.
@@ -46,11 +47,10 @@ class Caller(NamedTuple):
 
 class _Job(NamedTuple):
     query: Query
-    answer: Callable[[ServedModel, Query], Arrays]  # each with a batch axis if the query has one
+    answer: Callable[[Model, Query], Arrays]  # each with a batch axis if the query has one
     row_work: int
     fixed_work: int = 0
     std: bool = False  # whether the frozen model must know its uncertainty
-    action_axes: int = 1  # of one row
 
 
 class Queries:
@@ -74,15 +74,15 @@ class Queries:
         model, source = stored.model, _source(stored, asked.source, caller)
         std = asked.return_std if isinstance(asked, frames.Predict) else True
         query = await self._check(model, asked, "action", model.channels.check_query)
-        numbers = self._check_size(_rows(query), len(model.spec.state) * (1 + std))
+        numbers = self._check_size(query.rows, len(model.spec.state) * (1 + std))
 
-        def answer(model: ServedModel, part: Query) -> Arrays:
+        def answer(model: Model, part: Query) -> Arrays:
             where: dict[str, Any] = {"past": part.past, "source": source}
             if std:
                 return model.predict(part.state, part.action, return_std=True, **where)
             return [model.predict(part.state, part.action, **where)]
 
-        work = _row_work(model) + std * model.spec.features**2 if _rows(query) > 1 else 0
+        work = _row_work(model) + std * model.spec.features**2 if query.rows > 1 else 0
         arrays, samples = await self._run(stored, model, _Job(query, answer, work, std=std), caller)
         return messages.Predicted(arrays[0], arrays[1] if std else None, samples), numbers
 
@@ -92,13 +92,13 @@ class Queries:
         model, source = stored.model, _source(stored, asked.source, caller)
         query = await self._check(model, asked, "actions", model.channels.check_rollout)
         horizon = query.action.shape[-2]
-        numbers = self._check_size(_rows(query) * max(horizon, 1), len(model.spec.state))
+        numbers = self._check_size(query.rows * max(horizon, 1), len(model.spec.state))
 
-        def answer(model: ServedModel, part: Query) -> Arrays:
+        def answer(model: Model, part: Query) -> Arrays:
             return [model.rollout(part.state, part.action, past=part.past, source=source)]
 
         work = horizon * _row_work(model), horizon * _WORK_PER_STEP
-        job = _Job(query, answer, *work, action_axes=2)
+        job = _Job(query, answer, *work)
         (paths,), samples = await self._run(stored, model, job, caller)
         return messages.RolledOut(paths, samples), numbers
 
@@ -108,9 +108,9 @@ class Queries:
         model, source = stored.model, _source(stored, asked.source, caller)
         query = await self._check(model, asked, "action", model.channels.check_query)
         states = len(model.spec.state)
-        numbers = self._check_size(_rows(query), states * (1 + _inputs(model)))
+        numbers = self._check_size(query.rows, states * (1 + _inputs(model)))
 
-        def answer(model: ServedModel, part: Query) -> Arrays:
+        def answer(model: Model, part: Query) -> Arrays:
             linear = model.linearize(part.state, part.action, past=part.past, source=source)
             return [linear.next_state, linear.d_state, linear.d_action, *linear.d_past]
 
@@ -131,13 +131,13 @@ class Queries:
         if numbers * _WORK_PER_WEIGHT <= _SMALL_WORK:
             return messages.Features(model.features(), model.samples), numbers
 
-        def encoded(frozen: ServedModel) -> messages.Features:
+        def encoded(frozen: FrozenModel) -> messages.Features:
             features: list[Any] = frozen.features()
             for index, feature in enumerate(features):
                 features[index] = msgspec.Raw(msgspec.json.encode(feature))
             return messages.Features(features, frozen.samples)
 
-        async def work(frozen: ServedModel) -> messages.Features:
+        async def work(frozen: FrozenModel) -> messages.Features:
             return await self._in_thread(encoded, frozen)
 
         return await self._on_frozen(stored, model, False, work, caller), numbers
@@ -160,10 +160,10 @@ class Queries:
         self, stored: StoredModel, model: ServedModel, job: _Job, caller: Caller
     ) -> tuple[Arrays, int]:
         """The answer, and the count of samples of the version that gave it."""
-        if _rows(job.query) * job.row_work + job.fixed_work <= _SMALL_WORK:
+        if job.query.rows * job.row_work + job.fixed_work <= _SMALL_WORK:
             return job.answer(model, job.query), model.samples
 
-        async def work(frozen: ServedModel) -> tuple[Arrays, int]:
+        async def work(frozen: FrozenModel) -> tuple[Arrays, int]:
             return await self._in_slices(frozen, job), frozen.samples
 
         return await self._on_frozen(stored, model, job.std, work, caller)
@@ -173,14 +173,14 @@ class Queries:
         stored: StoredModel,
         model: ServedModel,
         std: bool,
-        work: Callable[[ServedModel], Coroutine[Any, Any, T]],
+        work: Callable[[FrozenModel], Coroutine[Any, Any, T]],
         caller: Caller,
     ) -> T:
         """Raises `ClientDisconnect` if the caller goes first. A query that waits holds no model."""
 
         async def in_turn() -> T:
             async with self._one_each.setdefault(stored, asyncio.Lock()), self._room:
-                return await work(model.copy())
+                return await work(model.freeze(std))
 
         tasks = working, _ = asyncio.create_task(in_turn()), asyncio.ensure_future(caller.gone())
         try:
@@ -193,14 +193,14 @@ class Queries:
             raise ClientDisconnect
         return working.result()
 
-    async def _in_slices(self, frozen: ServedModel, job: _Job) -> Arrays:
-        total, size = _rows(job.query), _SLICE_WORK // max(job.row_work, 1) + 1
+    async def _in_slices(self, frozen: FrozenModel, job: _Job) -> Arrays:
+        total, size = job.query.rows, _SLICE_WORK // max(job.row_work, 1) + 1
         if total <= size:
             return await self._in_thread(job.answer, frozen, job.query)
         whole: list[NDArray[Any]] = []
 
         def fill(rows: slice) -> None:
-            parts = job.answer(frozen, _part(job.query, rows, job.action_axes))
+            parts = job.answer(frozen, job.query.part(rows.start, rows.stop))
             if not whole:
                 whole.extend(np.empty((total, *part.shape[1:]), part.dtype) for part in parts)
             for array, part in zip(whole, parts, strict=True):
@@ -223,21 +223,6 @@ class Queries:
 
 def _source(stored: StoredModel, named: frames.Source | None, caller: Caller) -> str | int | None:
     return caller.source if named is None else stored.positions.source_for(named)
-
-
-def _part(query: Query, rows: slice, action_axes: int) -> Query:
-    """Some rows of a batch. An array without the batch's axis serves them all."""
-
-    def cut(array: NDArray[Any], axes: int) -> NDArray[Any]:
-        return array[rows] if array.ndim > axes else array
-
-    past = query.past and (cut(query.past[0], 2), cut(query.past[1], 2))
-    batch = len(range(_rows(query))[rows])
-    return Query(cut(query.state, 1), cut(query.action, action_axes), past, batch)
-
-
-def _rows(query: Query) -> int:
-    return 1 if query.batch is None else query.batch
 
 
 def _inputs(model: ServedModel) -> int:

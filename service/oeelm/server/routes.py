@@ -26,6 +26,7 @@ from oeelm.server.trace import Traced
 from oeelm.store import StoredModel
 from oeelm_client.errors import InputError, StorageError
 from oeelm_client.frames import NAME_PATTERN
+from oeelm_client.predictor import FORMAT
 
 TAGS = MODELS, QUERIES, FILES, MONITORING, DELETING = (
     *("Models", "Queries", "Files", "Monitoring", "Deleting"),
@@ -44,6 +45,8 @@ _SPEC = {"state": ["q", "dq"], "action": ["torque"], "angles": ["q"], "dt": 0.00
 _POINT = {"state": {"q": 0.1, "dq": 0.0}, "action": [0.5]}
 _PLAN = {"state": [0.1, 0.0], "actions": [[0.5], [0.5], [0.0]]}
 
+_FRESH = {"fresh": (bool, "Keep the knowledge, without the counters, sources and events")}
+_FORMAT = {"format": (Annotated[int, Meta(ge=1)], "The newest format that you read; 1 if absent")}
 _TRACE = {
     "after": (Annotated[int, Meta(ge=0)], "Only samples with a higher number"),
     "channel": (list[str], "The channels to give"),
@@ -73,6 +76,13 @@ def _whole_number(request: Request, name: str, default: int) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", text):
         raise InputError(f"{name} is {text!r:.60}; expected a whole number, 0 or more")
     return int(text)
+
+
+def _flag(request: Request, name: str) -> bool:
+    text = request.query_params.get(name, "false")
+    if text.lower() not in ("true", "false"):
+        raise InputError(f"{name} is {text!r:.60}; expected true or false")
+    return text.lower() == "true"
 
 
 @router.put(
@@ -188,20 +198,26 @@ async def export_snapshot(request: Request, name: Name) -> Response:
 
 @router.put(
     MODEL + "/snapshot",
-    **documented(FILES, {200: ("Replaced", Description), 201: ("Created", Description)}, bytes),
+    **documented(
+        FILES, {200: ("Replaced", Description), 201: ("Created", Description)}, bytes, query=_FRESH
+    ),
 )
 async def import_snapshot(request: Request, name: Name) -> Response:
     """Import, clone or roll back, with a file from the route above. Open streams are ended."""
+    fresh = _flag(request, "fresh")
     data = await asyncio.to_thread(b"".join, [chunk async for chunk in request.stream()])
-    return _described(request, *await _service(request).import_file(name, data))
+    return _described(request, *await _service(request).import_file(name, data, fresh))
 
 
-@router.get(MODEL + "/predictor", **documented(FILES, {200: ("The predictor's file", bytes)}))
+@router.get(
+    MODEL + "/predictor", **documented(FILES, {200: ("The predictor's file", bytes)}, query=_FORMAT)
+)
 async def download_predictor(request: Request, name: Name) -> Response:
     """Only what prediction needs."""
+    file_format = min(_whole_number(request, "format", 1), FORMAT)
     stored = await _service(request).store.fetch(name)
     predictor, generation = stored.model.predictor(), stored.generation
-    data = await asyncio.to_thread(predictor.to_bytes)
+    data = await asyncio.to_thread(predictor.to_bytes, file_format)
     return _file(data, f"{name}.predictor", generation, predictor.samples)
 
 

@@ -80,13 +80,15 @@ class Service:
                 )
                 return both
 
-    async def import_file(self, name: str, data: bytes) -> tuple[StoredModel, bool]:
+    async def import_file(self, name: str, data: bytes, fresh: bool) -> tuple[StoredModel, bool]:
         """Create or replace a model. Its size is checked before its memory is allocated."""
         check_name(name)
         async with self._one_copy(name):
             snapshot = await asyncio.to_thread(Snapshot.from_bytes, data)
             with self._room(name, snapshot.spec):
-                model = await asyncio.to_thread(ServedModel.restore, snapshot)
+                model = await asyncio.to_thread(ServedModel.restore, snapshot, fresh=fresh)
+                if fresh:
+                    snapshot = await asyncio.to_thread(model.snapshot)
                 both: tuple[StoredModel, bool] = await self.store.put(
                     name, model, snapshot, replace=True
                 )
