@@ -9,6 +9,7 @@ NOTHING_COMPILES = """
 import numpy as np
 from numba.core.event import install_recorder
 from oeelm.model import ForwardModel, warm_up
+from oeelm.model.served import ServedModel
 from tests.model.systems import SATELLITE, satellite
 
 def read_only(array):
@@ -20,7 +21,7 @@ warm_up()
 with install_recorder("numba:compiler_lock") as compilations:  # also taken to load from the cache
     for learner in ("default", "classic"):
         for settings in ({}, {"regime": "fixed", "archive": False, "rehearsals": 0, "history": 2}):
-            model = ForwardModel(**SATELLITE, learner=learner, features=20, **settings)
+            model = ServedModel(**SATELLITE, learner=learner, features=20, **settings)
             for form in forms:
                 states, actions, next_states = map(form, stream)
                 model.learning = not model.learning
@@ -31,21 +32,23 @@ with install_recorder("numba:compiler_lock") as compilations:  # also taken to l
                 model.rollout(stream.next_states[-1], form(stream.actions.reshape(4, 10, 3)))
                 model.rollout(states, actions, past=([], []))
                 model.copy().status(), model.features(), model.predictor()
+                model.freeze(std=True).predict(states, actions, return_std=True, past=([], []))
                 if learner == "default":
                     model.linearize(states, actions, past=([], []))
     ForwardModel(1).learn([1], [], [2])
+    ForwardModel(1, missing="predict").learn_many([[1], [np.nan]], [[], []], [[np.nan], [2]])
 assert not compilations.buffer
 """
 
 CHECKSUMS = """
 import zlib
-from oeelm import ForwardModel
+from oeelm.model.served import ServedModel
 from tests.model.systems import SATELLITE, satellite
 
 states, actions, next_states = satellite(4000)
 actions[1500:3000] *= -1  # another body, and back
 for learner in ("default", "classic"):
-    model = ForwardModel(**SATELLITE, history=1, learner=learner)
+    model = ServedModel(**SATELLITE, history=1, learner=learner)
     model.learn_many(states, actions, next_states)
     for name, array in model.snapshot().arrays.items():
         print(learner, name, zlib.crc32(array.tobytes()))

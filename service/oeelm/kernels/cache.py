@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numba
 from numba.core.caching import FunctionCache
 
 import oeelm_client
@@ -20,17 +21,24 @@ _PACKAGES = {"oeelm": Path(__file__).parents[1], "oeelm_client": Path(oeelm_clie
 class SourceCache(FunctionCache):
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        # Numba drops what it has stored when this stamp differs.
-        self._cache_file._source_stamp = fingerprint(Path(function.__code__.co_filename))
+        # Numba drops what it has stored when its version differs. It looks at that before it
+        # unpickles the rest, which may name classes that an upgrade has removed.
+        stamp = fingerprint(Path(function.__code__.co_filename))
+        self._cache_file._version = f"{numba.__version__} {stamp}"
+        self._cache_file._source_stamp = stamp
 
 
 @cache
 def fingerprint(source: Path) -> str:
-    """A hash of a file and of all that it imports of this project, however indirectly."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources(source)))).hexdigest()
+
+
+def sources(source: Path) -> list[Path]:
+    """A file and all that it imports of this project, however indirectly."""
     files = [source]
     for file in files:
         files += [other for other in _imports(file) if other not in files]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+    return files
 
 
 @cache

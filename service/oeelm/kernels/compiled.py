@@ -1,10 +1,11 @@
 """How kernels are compiled, and the arrays that they work on."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 from numba import njit, typeof
+from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
 from oeelm.kernels.cache import SourceCache
@@ -17,8 +18,25 @@ Flags = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast math: the last bits must not depend on how a kernel was optimised, and that differs
-# between a fresh compilation and a load from the cache.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# between a fresh compilation and a load from the cache. It is refused outright, or a kernel would
+# inherit it from whichever caller happened to be compiled first.
+_OPTIONS = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+
+
+class _Inner(CPUDispatcher):  # type: ignore[misc]
+    """It has no wrapper for Python, to save compilation. Numba's own call would crash."""
+
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError(
+            f"{self.py_func.__name__} is an inner kernel, which only other kernels can call;"
+            " wrap it in numba.njit, or use its py_func"
+        )
+
+
+def inner(function: Function, **options: object) -> Function:
+    """Compile a function that only kernels can call, with more of Numba's options."""
+    always = {"nopython": True, "_nrt": False, "no_cpython_wrapper": True}
+    return cast(Function, _Inner(function, targetoptions=_OPTIONS | always | options))
 
 
 def kernel(function: Function) -> Function:
@@ -26,13 +44,12 @@ def kernel(function: Function) -> Function:
 
     It allocates nothing and counts no references, which would cost more than a short step.
     """
-    return cast(Function, njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return inner(function)
 
 
 def inlined(function: Function) -> Function:
     """A `kernel` that is merged into its callers, because a call would cost more than it does."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
-    return cast(Function, njit(**options, **_OPTIONS)(function))
+    return inner(function, forceinline=True)
 
 
 def entry_kernel(function: Function) -> Function:

@@ -35,11 +35,16 @@ class Handle(int, Generic[State]):
     _words: NDArray[np.int64]
     _numba_type_: "_HandleType"
 
-    def __new__(cls, state: State) -> Self:
+    def __new__(cls, state: State, kind: "_HandleType | None" = None) -> Self:
         words = np.array(list(_to_words(state)), np.int64)
         handle = super().__new__(cls, words.ctypes.data)
-        handle.state, handle._words, handle._numba_type_ = state, words, _HandleType(typeof(state))
+        handle.state, handle._words = state, words
+        handle._numba_type_ = kind or _HandleType(typeof(state))
         return handle
+
+    def copy(self, state: State) -> "Handle[State]":
+        """A handle to a copy of `state`, whose arrays have the types of this one's."""
+        return Handle(_copied(state), self._numba_type_)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy points to the copied arrays."""
@@ -53,6 +58,12 @@ def named_arrays(state: Any, prefix: str = "") -> Iterator[tuple[str, NDArray[An
             yield prefix + name, value
         elif hasattr(value, "_asdict"):
             yield from named_arrays(value, f"{prefix}{name}.")
+
+
+def _copied(value: Any) -> Any:
+    if hasattr(value, "_make"):
+        return value._make(map(_copied, value))
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _to_words(value: Any) -> Iterator[int]:

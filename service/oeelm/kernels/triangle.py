@@ -6,7 +6,9 @@ Each row goes to the end of the block that holds its diagonal, so near the diago
 mirror images are stored.
 """
 
-from oeelm.kernels.compiled import Singles, inlined, kernel
+import numpy as np
+
+from oeelm.kernels.compiled import Ints, Singles, entry_kernel, inlined, kernel
 from oeelm.kernels.simd import BLOCK, aligned_zeros, fma, load, prefetch, repeat, store, total
 
 _TILE = 4 * BLOCK
@@ -43,6 +45,24 @@ def put(p: Singles, i: int, j: int, value: float) -> None:
     p[place(max(i, j), min(i, j))] = value
     if i // BLOCK == j // BLOCK:
         p[place(min(i, j), max(i, j))] = value
+
+
+@entry_kernel
+def pack(p: Singles, used: Ints) -> Singles:
+    """The plain lower triangle, row by row, of the rows and columns in the ascending `used`."""
+    packed = np.empty(len(used) * (len(used) + 1) // 2, np.float32)
+    for i in range(len(used)):
+        for j in range(i + 1):
+            packed[i * (i + 1) // 2 + j] = p[place(used[i], used[j])]
+    return packed
+
+
+@entry_kernel
+def unpack(p: Singles, used: Ints, packed: Singles) -> None:
+    """Undo `pack`."""
+    for i in range(len(used)):
+        for j in range(i + 1):
+            put(p, used[i], used[j], packed[i * (i + 1) // 2 + j])
 
 
 @kernel

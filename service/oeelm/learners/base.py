@@ -1,26 +1,16 @@
 """The one interface that a model needs of a learner."""
 
-from typing import Any, Literal, NamedTuple, Protocol
+import fnmatch
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
 
-from numpy.typing import NDArray
-
-from oeelm.kernels.compiled import Flags, Floats, Ints
+from oeelm.kernels.compiled import Flags, Floats
 from oeelm.learners.findings import Finding, KnownBody, Outbox
+from oeelm.learners.population import Population, Regime
+from oeelm_client.files import Arrays
 from oeelm_client.network import Network
 
-Regime = Literal["fixed", "selection", "evolution"]
-
-
-class Population(NamedTuple):
-    """A copy of the features, one row each."""
-
-    id: Ints
-    parent: Ints  # -1 for a feature that was drawn at random
-    age: Ints  # in samples
-    utility: Floats
-    archived: Flags
-    weights: Floats  # (features, inputs), on standardised inputs
-    bias: Floats
+__all__ = ["Counts", "Frozen", "Learner", "Population", "Regime", "check_ranges"]
 
 
 class Counts(NamedTuple):
@@ -49,6 +39,8 @@ class Frozen(Protocol):
     def network(self) -> Network:
         """A frozen NumPy copy of `predict`."""
 
+    def population(self) -> Population: ...
+
 
 class Learner(Frozen, Protocol):
     """Learns `y` from `x`, both unscaled, as C-ordered float64 with one row a sample.
@@ -66,8 +58,6 @@ class Learner(Frozen, Protocol):
         A glitch is a row too far from the data to be learned, or one that is not finite.
         """
 
-    def population(self) -> Population: ...
-
     def counts(self) -> Counts: ...
 
     def take_findings(self) -> list[Finding]:
@@ -81,23 +71,25 @@ class Learner(Frozen, Protocol):
     def keep_body(self, number: int) -> None:
         """Never drop this body. `export` does not record that: say it again after `restore`."""
 
-    def freeze(self) -> Frozen:
-        """A copy of what queries read, which later learning does not change."""
+    def freeze(self, std: bool = True) -> Frozen:
+        """A copy of what queries read, which later learning does not change.
 
-    def export(self) -> dict[str, NDArray[Any]]:
+        Without `std` it may be smaller, and must not be asked for that.
+        """
+
+    def export(self) -> Arrays:
         """A copy of all that must be stored for the learner to go on bit for bit."""
 
-    def restore(self, arrays: dict[str, NDArray[Any]], version: int) -> None:
+    def restore(self, arrays: Arrays, version: int) -> None:
         """Fill a new learner from the arrays of a model file of format `version`.
 
         Raises `ValueError` if they do not fit its settings, or would take a kernel out of bounds.
         """
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """The whole state, not copied. To restore it, write into these arrays and call `check`.
 
-        Their shapes depend on the constructor's arguments alone, and their numbers are finite.
-        """
-
-    def check(self) -> None:
-        """Raise `ValueError` if the state would take a kernel out of bounds."""
+def check_ranges(arrays: Arrays, ranges: Mapping[str, tuple[float, float]]) -> None:
+    """Raise `ValueError` unless each array whose name fits a pattern is within its two bounds."""
+    for pattern, (least, most) in ranges.items():
+        for name in fnmatch.filter(arrays, pattern):
+            if ((arrays[name] < least) | (arrays[name] > most)).any():
+                raise ValueError(f"the learner's array {name!r} is out of range")

@@ -1,21 +1,33 @@
-"""Running standardisation of a vector, and the test that keeps glitches out of it."""
+"""Running standardisation of a vector, and the test that keeps glitches out of it.
+
+The mean and the variance are updated by Welford's method, over all samples so far.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oeelm.kernels.compiled import Floats, Ints, kernel
-from oeelm_client.network import CLIP
+from oeelm_client.limits import CLIP
 
 _LARGEST = 1e100  # beyond this, sums of squares could overflow
 _SMALLEST = 1e-100  # a spread below this is no spread
 _TRUSTED_SAMPLES = 16  # until then there is no range to judge by
 _REVIEW = 64  # the sample at which a glitch among those is undone
 _GROWTH = 0.25  # of its span: the most that one sample widens the range
-_CONSTANT_SPAN = 100.0
+_CONSTANT_SPAN = 100.0  # times its size: the span assumed of a channel that never moved
 _PATIENCE = 10.0  # wild values that are refused, for each power of ten beyond the span
-_DOUBT_FADES = 0.002  # per tame sample
+_OUTLIERS_FADE = 0.002  # per ordinary sample, so that rare glitches never add up to a belief
+
+RANGES = {  # of the stored arrays, with room for rounding
+    "*.running.samples": (0, 2**62),
+    "*.running.variance": (0, 10 * _LARGEST**2),
+    "*.running.outliers": (0, math.inf),
+    "*.gain": (0, 100 / _SMALLEST),
+    **dict.fromkeys(["*puts*.mean", "*.centre", "*low", "*high"], (-2 * _LARGEST, 2 * _LARGEST)),
+}
 
 
 class Scaling(NamedTuple):
@@ -27,13 +39,25 @@ class Scaling(NamedTuple):
     gain: Floats
     low: Floats
     high: Floats
-    doubt: Floats  # how many wild values came lately
-    second_low: Floats  # the range of the samples after the trusted ones, until the review
-    second_high: Floats
+    outliers: Floats  # how many wild values came lately
+    review_low: Floats  # the range of the samples after the trusted ones, until the review
+    review_high: Floats
 
 
 def new_scaling(size: int) -> Scaling:
     return Scaling(np.zeros(1, np.int64), *(np.zeros(size) for _ in range(8)))
+
+
+def stored(scaling: Scaling, prefix: str) -> dict[str, NDArray[Any]]:
+    """Its arrays, not copied, under their names in a model file. Renaming one changes that."""
+    arrays = scaling._asdict()
+    arrays["mean"] = arrays.pop("centre")
+    return {f"{prefix}.running.{name}": array for name, array in arrays.items()}
+
+
+def check(scaling: Scaling) -> None:
+    if (scaling.low > scaling.high).any():
+        raise ValueError("the learner's least value of a channel is above its greatest")
 
 
 @kernel
@@ -54,10 +78,10 @@ def is_glitch(scaling: Scaling, x: Floats) -> bool:
         if not abs(x[j]) < _LARGEST:
             glitch = True
         elif count >= _TRUSTED_SAMPLES and beyond > margin * span:
-            scaling.doubt[j] += 1.0
-            glitch |= scaling.doubt[j] <= _PATIENCE * math.log10(beyond / span)
+            scaling.outliers[j] += 1.0
+            glitch |= scaling.outliers[j] <= _PATIENCE * math.log10(beyond / span)
         else:
-            scaling.doubt[j] = max(scaling.doubt[j] - _DOUBT_FADES, 0.0)
+            scaling.outliers[j] = max(scaling.outliers[j] - _OUTLIERS_FADE, 0.0)
     return glitch
 
 
@@ -87,8 +111,8 @@ def observe(scaling: Scaling, x: Floats) -> None:
 def _review(scaling: Scaling, j: int, value: float, count: int) -> None:
     """Start a channel afresh if the first samples made its range absurdly wide."""
     first = count == _TRUSTED_SAMPLES + 1
-    low = scaling.second_low[j] = value if first else min(scaling.second_low[j], value)
-    high = scaling.second_high[j] = value if first else max(scaling.second_high[j], value)
+    low = scaling.review_low[j] = value if first else min(scaling.review_low[j], value)
+    high = scaling.review_high[j] = value if first else max(scaling.review_high[j], value)
     if count == _REVIEW and 0 < 1000 * (high - low) < scaling.high[j] - scaling.low[j]:
         scaling.low[j], scaling.high[j] = low, high
         scaling.centre[j], scaling.variance[j] = (low + high) / 2, ((high - low) / 4) ** 2

@@ -10,4 +10,4 @@ class ServedModel(ForwardModel):
     def freeze(self, std: bool = False) -> FrozenModel:
         """A small copy that answers queries. Only with `std` can it give `return_std`."""
         with self._writing:
-            return FrozenModel(self._engine.knowledge.freeze(self._engine.learner.freeze()))
+            return FrozenModel(self._engine.knowledge.freeze(self._engine.learner.freeze(std)))

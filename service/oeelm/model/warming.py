@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+from typing import Literal
 
 import numpy as np
 
@@ -29,16 +30,19 @@ def warm_up() -> None:
     exercise("classic")
 
 
-def exercise(learner: str) -> None:
+def exercise(learner: Literal["default", "classic"]) -> None:
     """Kernels only see arrays that the model made itself, of types that no setting changes.
 
     So one small model of each learner reaches every signature.
     """
     state, action = np.zeros(1), np.zeros(1)
-    model = ForwardModel(state=1, action=1, history=1, learner=learner, features=8)
+    model = ForwardModel(
+        state=1, action=1, history=1, learner=learner, features=8, missing="predict"
+    )
     model.learn(state, action, state)
     model.predict(state, action, return_std=True)
     model.rollout(state, [action])
+    model.learn(state, action, state + np.nan)
     model.status()
     model.features()
     model.predictor()

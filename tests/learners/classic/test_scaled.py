@@ -74,7 +74,7 @@ def test_a_parked_robot_that_moves_does_not_overshoot():
     learner, (x, y) = new(features=2048), samples(3000)
     learn(learner, np.zeros((5000, 3)), np.zeros((5000, 2)))
     learn(learner, x, y)
-    assert np.abs(learner.arrays()["core.readout.weights"]).max() < 10
+    assert np.abs(learner.export()["readout.weights"]).max() < 10
 
 
 def test_the_archive_is_bounded_and_lets_features_go():
@@ -93,10 +93,7 @@ def test_the_archive_is_bounded_and_lets_features_go():
 def test_its_arrays_are_its_whole_state():
     first, second = new(), new()
     learn(first, *samples(20_000))
-    for name, array in first.arrays().items():
-        assert np.isfinite(array).all()
-        second.arrays()[name][...] = array
-    second.check()
+    second.restore(first.export(), 2)
     x, y = samples(2000, seed=1)
     np.testing.assert_array_equal(learn(first, x, y)[0], learn(second, x, y)[0])
 
@@ -104,18 +101,18 @@ def test_its_arrays_are_its_whole_state():
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("core.lives.archive_size", -1),
-        ("core.lives.archived", True),
-        ("core.lives.samples", 7),
-        ("core.lives.utility", -1e308),
-        ("core.readout.weights", 1e308),
+        ("features.archived", True),
+        ("inputs.running.samples", 7),
+        ("features.utility", -1e308),
+        ("readout.weights", 1e308),
+        ("outputs.running.low", 1),
     ],
 )
 def test_an_impossible_state_is_refused(name, value):
-    learner = new()
-    learner.arrays()[name][...] = value
-    with pytest.raises(ValueError, match=r"archive|samples|utility"):
-        learner.check()
+    arrays = new().export()
+    arrays[name][...] = value
+    with pytest.raises(ValueError, match=r"archive|samples|out of range|above its greatest"):
+        new().restore(arrays, 2)
 
 
 def test_memory_is_a_close_bound():

@@ -10,8 +10,8 @@ def swing(count, seed=0, motor=1.0, gravity=9.0, noise=0.002, knock=0.0):
 
     One step in ten, each is knocked by about `knock`.
     """
-    chance = np.random.default_rng([seed, 1])
-    knocks = knock * chance.normal(size=(count, 2)) * (chance.random((count, 2)) < 0.1)
+    knocker = np.random.default_rng([seed, 1])
+    knocks = knock * knocker.normal(size=(count, 2)) * (knocker.random((count, 2)) < 0.1)
     rng = np.random.default_rng(seed)
     states, actions = np.zeros((count + 1, 4)), np.zeros((count, 2))
     torque = np.zeros(2)

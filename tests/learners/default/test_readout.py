@@ -13,8 +13,8 @@ INPUTS, FEATURES, FIRST = 3, 20, 16
 def fit(covariance, weights, rows, targets, gain, removed):
     for t in range(len(rows)):
         errors = targets[t] - (weights[0] * rows[t]).sum(axis=1)
-        doubt = readout.find_gain(covariance, rows[t], gain)
-        readout.update(covariance, weights[0], errors, gain, doubt)
+        variance = readout.find_gain(covariance, rows[t], gain)
+        readout.update(covariance, weights[0], errors, gain, variance)
     if removed >= 0:
         readout.remove(covariance, weights, removed, gain)
 

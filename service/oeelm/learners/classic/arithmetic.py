@@ -1,21 +1,22 @@
 """Operations that keep a loop vectorised, where the usual ones would not."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
-from oeelm.kernels.compiled import Floats, Function
+from oeelm.kernels.compiled import Floats, Function, inner
 
 BLOCK = 32  # numbers that `bits_at_most` compares at once
 
 
 def inlined(function: Function) -> Function:
-    """Compile a step into its callers: at 100 features, a call costs more than the step."""
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, **wrappers}
-    return cast(Function, njit(_nrt=False, forceinline=True, **options)(function))
+    """Compile a step into its callers: at 100 features, a call costs more than the step.
+
+    Its sums may be reordered, so that they vectorise.
+    """
+    return inner(function, forceinline=True, fastmath={"reassoc", "contract", "nsz"})
 
 
 if TYPE_CHECKING:

@@ -8,7 +8,6 @@ from pydantic import ValidationError
 
 from oeelm.kernels.compiled import Floats, entry_kernel
 from oeelm.kernels.handle import Handle
-from oeelm.learners.base import Population, Regime
 from oeelm.learners.classic.adaptation import adapt
 from oeelm.learners.classic.arithmetic import inlined
 from oeelm.learners.classic.readout import autostep, delta_rule, normalised_rate, output
@@ -16,6 +15,7 @@ from oeelm.learners.classic.search import populate, search, track_utility
 from oeelm.learners.classic.settings import Settings
 from oeelm.learners.classic.state import OFF, STEP_SIZE, Activity, State, new_state, population
 from oeelm.learners.classic.units import activate_fast, backpropagate
+from oeelm.learners.population import Population, Regime
 from oeelm_client.errors import InputError
 
 

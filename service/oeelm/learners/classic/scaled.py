@@ -1,51 +1,41 @@
 """The papers' learner for a model: continuous inputs of any scale, and several outputs."""
 
 import copy
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel
-from oeelm.kernels.handle import Handle, named_arrays
-from oeelm.learners.base import Counts, Frozen, Population, Regime
-from oeelm.learners.classic.arithmetic import inlined
-from oeelm.learners.classic.readout import delta_rule, normalised_rate, output
-from oeelm.learners.classic.search import populate, search, track_utility
-from oeelm.learners.classic.settings import Settings
-from oeelm.learners.classic.state import Activity, State, new_state, population
-from oeelm.learners.classic.uncertainty import (
-    Uncertainty,
-    calibrate,
-    new_uncertainty,
-    remoteness,
-    usual_std,
+from oeelm.kernels.compiled import Flags, Floats
+from oeelm.kernels.handle import Handle
+from oeelm.learners import scaling
+from oeelm.learners.base import Counts, Frozen, Population, Regime, check_ranges
+from oeelm.learners.classic import format1
+from oeelm.learners.classic.scaled_update import (
+    ScaledState,
+    Space,
+    learn_rows,
+    predict_rows,
+    std_rows,
 )
-from oeelm.learners.classic.units import activate
+from oeelm.learners.classic.search import populate
+from oeelm.learners.classic.settings import Settings
+from oeelm.learners.classic.state import new_state, population
+from oeelm.learners.classic.uncertainty import (
+    new_uncertainty,
+)
 from oeelm.learners.findings import Finding, KnownBody, new_outbox
-from oeelm.learners.scaling import Scaling, is_glitch, new_scaling, observe, standardise
-from oeelm_client.files import check_arrays
+from oeelm.learners.scaling import new_scaling
+from oeelm_client.files import Arrays, check_arrays
 from oeelm_client.network import Network
 
 ARCHIVE_SHARE = 0.5  # of the features, at most
-_WORKING_SPACE = ("core.activity.", "core.ranking.", "space.")
-
-
-class Space(NamedTuple):
-    """Working space for one sample."""
-
-    z: Floats  # the standardised input
-    fit: Floats  # the network's standardised outputs
-    target: Floats  # what they should have been
-
-
-class ScaledState(NamedTuple):
-    core: State
-    inputs: Scaling
-    outputs: Scaling
-    uncertainty: Uncertainty
-    glitches: Ints
-    space: Space
+_RANGES = scaling.RANGES | {
+    "glitches": (0, 2**62),
+    "outputs.squared_error": (0, 1e202),
+    "outputs.calibration": (0, 5),
+    "features.utility": (0, 1e110),
+    "readout.weights": (-1e100, 1e100),
+    "readout.squared_norm": (0, 1e100),
+}
 
 
 class ScaledClassicLearner:
@@ -86,13 +76,13 @@ class ScaledClassicLearner:
         return features * (inputs // 8 + 8 * outputs + 96) + 96 * (inputs + outputs) + 1024
 
     def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
-        _learn_rows(self._handle, x, y, predicted, glitch)
+        learn_rows(self._handle, x, y, predicted, glitch)
 
     def predict(self, x: Floats) -> Floats:
-        return _predict_rows(self._handle, x)
+        return predict_rows(self._handle, x)
 
     def std(self, x: Floats) -> Floats:
-        return _std_rows(self._handle, x)
+        return std_rows(self._handle, x)
 
     def input_range(self) -> tuple[Floats, Floats]:
         return self._state.inputs.low.copy(), self._state.inputs.high.copy()
@@ -135,93 +125,57 @@ class ScaledClassicLearner:
     def keep_body(self, number: int) -> None:
         raise ValueError("the classic learner keeps no bodies apart")
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        arrays = named_arrays(self._state)
-        return {name: a for name, a in arrays if a.size and not name.startswith(_WORKING_SPACE)}
+    def freeze(self, std: bool = True) -> Frozen:
+        frozen = copy.copy(self)
+        frozen._handle = self._handle.copy(self._state)
+        frozen._state = frozen._handle.state
+        return frozen
 
-    def export(self) -> dict[str, NDArray[Any]]:
-        return {name: array.copy() for name, array in self.arrays().items()}
+    def export(self) -> Arrays:
+        return {name: view.copy() for name, view in self._stored().items()}
 
-    def restore(self, arrays: dict[str, NDArray[Any]], version: int) -> None:
-        check_arrays(arrays, like=self.arrays())
-        for name, array in self.arrays().items():
-            array[...] = arrays[name]
-        self.check()
+    def restore(self, arrays: Arrays, version: int) -> None:
+        views, core = self._stored(), self._state.core
+        if version == 1:
+            arrays = format1.upgrade(arrays, views)
+        check_arrays(arrays, like=views)
+        check_ranges(arrays, _RANGES)
+        for name, view in views.items():
+            view[...] = arrays[name]
+        core.lives.samples[0] = self._state.inputs.samples[0]
+        core.lives.archive_size[0] = core.lives.archived.view(np.uint8).sum()
+        self._check()
 
-    def freeze(self) -> Frozen:
-        return copy.deepcopy(self)
+    def _stored(self) -> Arrays:
+        """What a model file holds, not copied. The names are the format."""
+        state, core, lives = self._state, self._state.core, self._state.core.lives
+        return {
+            "glitches": state.glitches,
+            "rng": core.generator,
+            **scaling.stored(state.inputs, "inputs"),
+            **scaling.stored(state.outputs, "outputs"),
+            "outputs.squared_error": state.uncertainty.squared_error,
+            "outputs.calibration": state.uncertainty.calibration,
+            "features.sign_bits": core.units.prototype,
+            "features.threshold": core.units.threshold,
+            "features.id": lives.id,
+            "features.parent": lives.parent,
+            "features.born_at": lives.born,
+            "features.utility": lives.utility,
+            "features.archived": lives.archived,
+            "features.archived_at": lives.archived_at,
+            "features.births": lives.births,
+            "readout.weights": core.readout.weights,
+            "readout.squared_norm": core.readout.norm,
+        }
 
-    def check(self) -> None:
+    def _check(self) -> None:
         state, lives = self._state, self._state.core.lives
         if lives.archived.view(np.uint8).max() > 1:
             raise ValueError("a feature's archived flag is neither 0 nor 1")
-        if not lives.archived.sum() == lives.archive_size[0] <= state.core.rules.archive_limit:
-            raise ValueError("the archive's size disagrees with its members or its limit")
-        if not 0 <= lives.samples[0] == state.inputs.samples[0] == state.outputs.samples[0]:
-            raise ValueError("the counts of samples are negative or disagree")
-        if lives.utility.min() < 0 or np.abs(state.core.readout.weights).max() > 1e100:
-            raise ValueError("a utility is negative, or an output weight is absurdly large")
-
-
-@inlined
-def _forward(state: ScaledState, x: Floats, space: Space, activity: Activity, y: Floats) -> None:
-    """Fill `y` with the prediction, held within the range of the targets so far."""
-    outputs = state.outputs
-    standardise(state.inputs, x, space.z)
-    activate(state.core.units, space.z, activity)
-    for k in range(len(y)):
-        space.fit[k] = output(state.core.readout.weights[k], activity.firing)
-        change = space.fit[k] / outputs.gain[k] if outputs.gain[k] > 0 else 0.0
-        y[k] = min(max(outputs.centre[k] + change, outputs.low[k]), outputs.high[k])
-
-
-@inlined
-def _update(state: ScaledState, x: Floats, y: Floats, predicted: Floats) -> None:
-    core, space, firing = state.core, state.space, state.core.activity.firing
-    remote = remoteness(state.inputs, x)
-    observe(state.inputs, x)
-    observe(state.outputs, y)
-    standardise(state.outputs, y, space.target)
-    rate = normalised_rate(core.rules, core.readout.norm, firing)
-    for k in range(len(y)):
-        delta_rule(core.readout.weights[k], firing, rate * (space.target[k] - space.fit[k]))
-        calibrate(state.uncertainty, k, y[k] - predicted[k], remote, state.outputs.samples[0])
-    track_utility(core.lives.utility, core.readout.weights, core.rules.utility_decay)
-    search(core)
-
-
-@entry_kernel
-def _learn_rows(
-    handle: Handle[ScaledState], x: Floats, y: Floats, predicted: Floats, glitch: Flags
-) -> None:
-    state = handle.state
-    for row in range(len(x)):
-        _forward(state, x[row], state.space, state.core.activity, predicted[row])
-        glitch[row] = is_glitch(state.inputs, x[row]) | is_glitch(state.outputs, y[row])
-        if glitch[row]:
-            state.glitches[0] += 1
-        else:
-            _update(state, x[row], y[row], predicted[row])
-
-
-@entry_kernel
-def _predict_rows(handle: Handle[ScaledState], x: Floats) -> Floats:
-    state = handle.state
-    outputs, n = len(state.space.fit), len(state.core.lives.id)
-    space = Space(np.empty(x.shape[1]), np.empty(outputs), np.empty(outputs))
-    activity = Activity(np.empty(n), np.empty(0, np.int8), np.ones(n + 1, np.bool_))
-    y = np.empty((len(x), outputs))
-    for row in range(len(x)):
-        _forward(state, x[row], space, activity, y[row])
-    return y
-
-
-@entry_kernel
-def _std_rows(handle: Handle[ScaledState], x: Floats) -> Floats:
-    state = handle.state
-    std = np.empty((len(x), len(state.space.fit)))
-    for row in range(len(x)):
-        remote = remoteness(state.inputs, x[row])
-        for k in range(std.shape[1]):
-            std[row, k] = remote * usual_std(state.uncertainty, k)
-    return std
+        if lives.archive_size[0] > state.core.rules.archive_limit:
+            raise ValueError("the archive is larger than its limit")
+        if state.inputs.samples[0] != state.outputs.samples[0]:
+            raise ValueError("the counts of samples disagree")
+        scaling.check(state.inputs)
+        scaling.check(state.outputs)

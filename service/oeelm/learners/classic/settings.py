@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from oeelm.learners.base import Regime
+from oeelm.learners.population import Regime
 
 Share = Annotated[float, Field(ge=0, le=1)]
 

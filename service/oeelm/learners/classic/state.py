@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm.kernels.rng import Generator, new_generator
-from oeelm.learners.base import Population
 from oeelm.learners.classic.order import Ranking, new_ranking
 from oeelm.learners.classic.settings import Settings
+from oeelm.learners.population import Population
 
 TRACE, MAGNITUDE, STEP_SIZE = range(3)
 OFF = -1.0  # as a target frequency or density

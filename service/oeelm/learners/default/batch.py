@@ -1,4 +1,7 @@
-"""A batch of fresh and remembered samples of one body, with the network's errors on them."""
+"""A minibatch for one gradient step: fresh and stored samples of one body, and their errors.
+
+Errors are clipped at a multiple of their usual size, which is the gradient of Huber's loss.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,15 +12,10 @@ from oeelm.kernels.compiled import Floats, Singles, kernel
 from oeelm.kernels.matrices import multiply_rows
 from oeelm.kernels.rng import Generator, below, uniform
 from oeelm.kernels.simd import aligned_zeros, padded
-from oeelm.learners.default.frame import Frame, enter
-from oeelm.learners.default.memory import FRESH, NOBODY, Memory, pick
-from oeelm_client.network import CLIP
-
-TARGET_CLIP = 30.0  # standardised targets are held within this
-_CURRENT_SHARE = 0.3  # of batches go to the current body, besides its share of the memory
-_ENOUGH = 32  # samples of a body, before any is rehearsed
-_NOISE_RATE = 0.02
-_OUTLIER = 4.0  # errors count up to this many times their usual size
+from oeelm.learners.default import tuning
+from oeelm.learners.default.memory import UNUSED, Memory, pick
+from oeelm.learners.default.normalisation import Normalisation, normalise
+from oeelm_client.limits import CLIP
 
 
 class Batch(NamedTuple):
@@ -39,43 +37,46 @@ def new_batch(inputs: int, outputs: int, features: int, size: int) -> Batch:
 
 
 @kernel
-def choose_body(memory: Memory, current: int, generator: Generator) -> int:
-    if memory.filled[0] == 0 or uniform(generator) < _CURRENT_SHARE:
+def choose_slot(memory: Memory, current: int, generator: Generator) -> int:
+    """The body to rehearse: the current one, or that of a random stored sample."""
+    if memory.filled[0] == 0 or uniform(generator) < tuning.CURRENT_BODY_SHARE:
         return current
-    body = int(memory.body[below(generator, memory.filled[0])])
-    return current if body == NOBODY or memory.held[body] < _ENOUGH else body
+    slot = int(memory.slot[below(generator, memory.filled[0])])
+    return current if slot == UNUSED or memory.held[slot] < tuning.ENOUGH_TO_REHEARSE else slot
 
 
 @kernel
 def gather(
     batch: Batch,
     memory: Memory,
-    inputs: Frame,
-    outputs: Frame,
-    body: int,
+    inputs: Normalisation,
+    outputs: Normalisation,
+    slot: int,
     current: int,
     generator: Generator,
 ) -> None:
     """Fill in the inputs and targets. The current body's batch starts with the fresh samples."""
     for b in range(len(batch.rows)):
-        fresh = body == current and (b < FRESH or memory.held[body] < _ENOUGH)
-        row = b % FRESH if fresh else pick(memory, body, generator)
-        enter(inputs, memory.x[row], batch.rows[b], CLIP)
+        fresh = slot == current and (
+            b < tuning.FRESH or memory.held[slot] < tuning.ENOUGH_TO_REHEARSE
+        )
+        row = b % tuning.FRESH if fresh else pick(memory, slot, generator)
+        normalise(inputs, memory.x[row], batch.rows[b], CLIP)
         batch.rows[b, memory.x.shape[1]] = 1.0
-        enter(outputs, memory.y[row], batch.targets[b], TARGET_CLIP)
+        normalise(outputs, memory.y[row], batch.targets[b], tuning.TARGET_CLIP)
 
 
 @kernel
 def find_errors(batch: Batch, readout: Singles, noise: Floats, steps: int) -> None:
     """Fill in the errors, with outliers clipped, and track each output's mean square in `noise`."""
-    errors = batch.errors
+    errors, rate = batch.errors, max(tuning.NOISE_RATE, 1 / steps)
     multiply_rows(batch.rows, readout, errors)
     for k in range(len(noise)):
         squares = 0.0
         for b in range(len(errors)):
             errors[b, k] = batch.targets[b, k] - errors[b, k]
             squares += errors[b, k] * errors[b, k]
-        noise[k] += max(_NOISE_RATE, 1 / steps) * (squares / len(errors) + 1e-10 - noise[k])
-        limit = np.float32(_OUTLIER * math.sqrt(noise[k]))
+        noise[k] += rate * (squares / len(errors) + 1e-10 - noise[k])
+        limit = np.float32(tuning.ERROR_CLIP * math.sqrt(noise[k]))
         for b in range(len(errors)):
             errors[b, k] = min(max(errors[b, k], -limit), limit)

@@ -1,4 +1,9 @@
-"""Who is useful, who breeds, and how a child differs from its parent."""
+"""Which features are useful, which breed, and how a child differs from its parent.
+
+Utility is the saliency of Optimal Brain Surgeon: a weight's square over its variance is the error
+that removing it would add, after the other weights have made up for it. Parents are chosen by
+tournament selection.
+"""
 
 import math
 
@@ -7,17 +12,9 @@ import numpy as np
 from oeelm.kernels.compiled import Floats, Singles, kernel
 from oeelm.kernels.rng import Generator, below, normal, uniform
 from oeelm.kernels.triangle import entry
+from oeelm.learners.default import tuning
 from oeelm.learners.default.bodies import Bodies
 from oeelm.learners.default.features import Features
-
-_TOURNAMENT = 4
-_MATURITY = 100  # samples for which a newborn is safe
-_PRUNING = 0.8  # the chance of each of these two operations
-_IMPRINTING = 0.8
-_JITTER = 0.2  # of each weight
-_SHIFT = 0.3  # of the bias
-_SHARPENING, _SHARPENING_SPREAD = 1.0, 0.6  # the logarithm of the factor on all weights
-_SHARPEST = 100.0  # the length of a child's weights
 
 
 @kernel
@@ -27,6 +24,7 @@ def rank(
     """Set each feature's utility: the error that its removal would add, over all known bodies.
 
     With an archive, those far above the mean for any one body are marked: at most half of all.
+    `own` is working space, for the utility to one body.
     """
     count, first = len(features.id), len(own) - features.weights.shape[1]
     known = 0
@@ -58,7 +56,8 @@ def weakest(features: Features, spared: int, time: int) -> int:
     """The mature feature of least utility outside the archive, or -1."""
     loser = -1
     for i in range(len(features.id)):
-        exposed = i != spared and not features.archived[i] and time - features.birth[i] > _MATURITY
+        mature = time - features.birth[i] > tuning.MATURITY
+        exposed = mature and i != spared and not features.archived[i]
         if exposed and (loser < 0 or features.utility[i] < features.utility[loser]):
             loser = i
     return loser
@@ -67,7 +66,7 @@ def weakest(features: Features, spared: int, time: int) -> int:
 @kernel
 def tournament(utility: Floats, generator: Generator) -> int:
     winner = below(generator, len(utility))
-    for _ in range(_TOURNAMENT - 1):
+    for _ in range(tuning.TOURNAMENT - 1):
         rival = below(generator, len(utility))
         if utility[rival] > utility[winner]:
             winner = rival
@@ -80,17 +79,18 @@ def mutate(child: Singles, hard_inputs: Singles, generator: Generator) -> None:
     bias, largest, squares = len(child) - 1, 0.0, 1e-12
     for j in range(bias + 1):
         if child[j] != 0:
-            child[j] *= 1.0 + _JITTER * math.sqrt(12.0) * (uniform(generator) - 0.5)
+            child[j] *= 1.0 + tuning.WEIGHT_JITTER * math.sqrt(12.0) * (uniform(generator) - 0.5)
     for j in range(bias):
         largest, squares = max(largest, abs(child[j])), squares + child[j] * child[j]
-    factor = math.exp(_SHARPENING + _SHARPENING_SPREAD * normal(generator))
-    factor = min(factor, _SHARPEST / math.sqrt(squares))
-    least = largest * uniform(generator) if uniform(generator) < _PRUNING else 0.0
+    factor = math.exp(tuning.SHARPENING + tuning.SHARPENING_SPREAD * normal(generator))
+    factor = min(factor, tuning.SHARPEST / math.sqrt(squares))
+    least = largest * uniform(generator) if uniform(generator) < tuning.PRUNING_CHANCE else 0.0
     for j in range(bias):
         child[j] = child[j] * factor if abs(child[j]) >= least else 0.0
     centre = child[bias] * factor
-    if uniform(generator) < _IMPRINTING:  # centre the bump on a sample that was predicted badly
+    if uniform(generator) < tuning.CENTRING_CHANCE:  # on a sample that was predicted badly
         z, centre = hard_inputs[below(generator, len(hard_inputs))], 0.0
         for j in range(bias):
             centre -= child[j] * z[j]
-    child[bias] = min(max(centre, -10 * _SHARPEST), 10 * _SHARPEST) + _SHIFT * normal(generator)
+    farthest = 10 * tuning.SHARPEST
+    child[bias] = min(max(centre, -farthest), farthest) + tuning.BIAS_JITTER * normal(generator)

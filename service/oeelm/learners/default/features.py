@@ -1,5 +1,6 @@
 """The hidden layer: a population of bump units `1 / (1 + a²)`, with `a = weights · inputs`.
 
+As in an extreme learning machine they start at random, under a readout fitted by least squares.
 A row of activations is `[standardised inputs, 1, padding | features, padding]`, and a readout
 has one weight for each of its places. The padding stays zero.
 """
@@ -13,10 +14,7 @@ from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel
 from oeelm.kernels.matrices import Matrix, multiply
 from oeelm.kernels.rng import Generator, below, normal, uniform
 from oeelm.kernels.simd import aligned_zeros, padded
-
-_SCALE = 0.9  # of a random feature's weights and bias
-_SPARSE_SHARE = 0.8  # of random features start on a few inputs
-_SPARSE_INPUTS = 4
+from oeelm.learners.default import tuning
 
 
 class Features(NamedTuple):
@@ -47,15 +45,15 @@ def new_features(inputs: int, count: int) -> Features:
 @kernel
 def draw(genome: Singles, generator: Generator) -> None:
     """Fill one feature's weights at random."""
-    inputs = len(genome) - 1
-    sparse = uniform(generator) < _SPARSE_SHARE
+    inputs, scale = len(genome) - 1, tuning.WEIGHT_SCALE
+    sparse = uniform(generator) < tuning.SPARSE_SHARE
     for j in range(inputs):
-        genome[j] = 0.0 if sparse else normal(generator) * _SCALE / math.sqrt(inputs)
+        genome[j] = 0.0 if sparse else normal(generator) * scale / math.sqrt(inputs)
     if sparse:
-        count = 1 + below(generator, min(inputs, _SPARSE_INPUTS))
+        count = 1 + below(generator, min(inputs, tuning.SPARSE_INPUTS))
         for _ in range(count):
-            genome[below(generator, inputs)] = normal(generator) * _SCALE / math.sqrt(count)
-    genome[inputs] = normal(generator) * _SCALE
+            genome[below(generator, inputs)] = normal(generator) * scale / math.sqrt(count)
+    genome[inputs] = normal(generator) * scale
 
 
 @kernel

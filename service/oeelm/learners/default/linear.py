@@ -1,4 +1,8 @@
-"""A linear filter with a short memory, blended with the network wherever it does better."""
+"""A linear model with a short memory, blended with the network wherever it does better.
+
+It is recursive least squares (RLS) with exponential forgetting, on the inputs alone. It needs few
+samples, so it leads while the network is young and just after a change.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,12 +12,7 @@ import numpy as np
 from oeelm.kernels.compiled import Floats, kernel
 from oeelm.kernels.matrices import add_scaled, dot
 from oeelm.kernels.simd import aligned_zeros, padded
-
-_PRIOR = 10.0
-_FORGETTING = 0.001  # per sample
-_FORGET_EVERY = 8
-_LOSS_RATE = 0.004
-_SHARPNESS = 4  # the power of the losses' ratio that sets the blend
+from oeelm.learners.default import tuning
 
 
 class LinearFilter(NamedTuple):
@@ -25,7 +24,7 @@ class LinearFilter(NamedTuple):
 
 def new_filter(inputs: int, outputs: int) -> LinearFilter:
     covariance = aligned_zeros((inputs + 1, padded(inputs + 1)), np.float64)
-    np.fill_diagonal(covariance, _PRIOR)
+    np.fill_diagonal(covariance, tuning.FILTER_PRIOR)
     weights = aligned_zeros((outputs, padded(inputs + 1)), np.float64)
     return LinearFilter(weights, covariance, np.zeros((outputs, 2)), np.full(outputs, 0.5))
 
@@ -43,15 +42,15 @@ def update(linear: LinearFilter, row: Floats, errors: Floats, time: int, gain: F
         add_scaled(linear.weights[k], errors[k] * scale, gain)
     for i in range(len(covariance)):
         add_scaled(covariance[i], -gain[i], gain)
-    if time % _FORGET_EVERY == 0:
+    if time % tuning.FILTER_FORGET_EVERY == 0:
         _forget(covariance, gain)
 
 
 @kernel
 def _forget(covariance: Floats, growth: Floats) -> None:
+    factor = (1.0 - tuning.FILTER_FORGETTING) ** (-tuning.FILTER_FORGET_EVERY / 2)
     for i in range(len(covariance)):
-        below = covariance[i, i] < _PRIOR
-        growth[i] = (1.0 - _FORGETTING) ** (-_FORGET_EVERY / 2) if below else 1.0
+        growth[i] = factor if covariance[i, i] < tuning.FILTER_PRIOR else 1.0
         covariance[i, i] += 1e-10  # outweighs rounding, so that it stays positive definite
     for i in range(len(covariance)):
         for j in range(len(covariance)):
@@ -62,6 +61,6 @@ def _forget(covariance: Floats, growth: Floats) -> None:
 def reblend(linear: LinearFilter, network_errors: Floats, errors: Floats) -> None:
     losses = linear.losses
     for k in range(len(errors)):
-        losses[k, 0] += _LOSS_RATE * (network_errors[k] ** 2 + 1e-20 - losses[k, 0])
-        losses[k, 1] += _LOSS_RATE * (errors[k] ** 2 + 1e-20 - losses[k, 1])
-        linear.share[k] = 1.0 / (1.0 + (losses[k, 1] / losses[k, 0]) ** _SHARPNESS)
+        losses[k, 0] += tuning.BLEND_RATE * (network_errors[k] ** 2 + 1e-20 - losses[k, 0])
+        losses[k, 1] += tuning.BLEND_RATE * (errors[k] ** 2 + 1e-20 - losses[k, 1])
+        linear.share[k] = 1.0 / (1.0 + (losses[k, 1] / losses[k, 0]) ** tuning.BLEND_SHARPNESS)

@@ -1,4 +1,8 @@
-"""A bounded store of samples to rehearse, shared evenly by the known bodies."""
+"""A bounded store of samples to rehearse (experience replay), shared evenly by the known bodies.
+
+When it is full, a new sample overwrites a random one of the body that has the most. So old samples
+thin out gradually, and an archived body keeps its share however long it stays away.
+"""
 
 from typing import NamedTuple
 
@@ -6,10 +10,9 @@ import numpy as np
 
 from oeelm.kernels.compiled import Floats, Ints, kernel
 from oeelm.kernels.rng import Generator, below
+from oeelm.learners.default import tuning
 
-CAPACITY = 8192
-FRESH = 8  # samples between gradient steps
-NOBODY = -1
+UNUSED = -1  # in place of a slot: the row's body was dropped
 
 
 class Memory(NamedTuple):
@@ -17,36 +20,36 @@ class Memory(NamedTuple):
 
     x: Floats  # in the caller's units, which never move
     y: Floats
-    body: Ints  # the slot of the body that each kept row belongs to
+    slot: Ints  # of the body that each kept row belongs to
     time: Ints
     held: Ints  # rows of each body
     filled: Ints  # kept rows that were ever written
 
 
-def new_memory(inputs: int, outputs: int, capacity: int, bodies: int) -> Memory:
+def new_memory(inputs: int, outputs: int, capacity: int, slots: int) -> Memory:
     return Memory(
-        x=np.zeros((FRESH + capacity, inputs)),
-        y=np.zeros((FRESH + capacity, outputs)),
-        body=np.full(capacity, NOBODY, np.int64),
+        x=np.zeros((tuning.FRESH + capacity, inputs)),
+        y=np.zeros((tuning.FRESH + capacity, outputs)),
+        slot=np.full(capacity, UNUSED, np.int64),
         time=np.zeros(capacity, np.int64),
-        held=np.zeros(bodies, np.int64),
+        held=np.zeros(slots, np.int64),
         filled=np.zeros(1, np.int64),
     )
 
 
 @kernel
-def keep(memory: Memory, x: Floats, y: Floats, body: int, time: int, generator: Generator) -> None:
-    _write(memory, time % FRESH, x, y)
-    if len(memory.body) == 0:
+def keep(memory: Memory, x: Floats, y: Floats, slot: int, time: int, generator: Generator) -> None:
+    _write(memory, time % tuning.FRESH, x, y)
+    if len(memory.slot) == 0:
         return
     place = memory.filled[0]
-    if place < len(memory.body):
+    if place < len(memory.slot):
         memory.filled[0] += 1
     else:
         place = _make_room(memory, generator)
-    _write(memory, FRESH + place, x, y)
-    memory.body[place], memory.time[place] = body, time
-    memory.held[body] += 1
+    _write(memory, tuning.FRESH + place, x, y)
+    memory.slot[place], memory.time[place] = slot, time
+    memory.held[slot] += 1
 
 
 @kernel
@@ -59,46 +62,40 @@ def _write(memory: Memory, row: int, x: Floats, y: Floats) -> None:
 
 @kernel
 def _make_room(memory: Memory, generator: Generator) -> int:
-    """Free a random row that is nobody's, or of the body with the most."""
+    """Free a random row that is unused, or of the body with the most."""
     largest = 0
-    for body in range(len(memory.held)):
-        if memory.held[body] > memory.held[largest]:
-            largest = body
+    for slot in range(len(memory.held)):
+        if memory.held[slot] > memory.held[largest]:
+            largest = slot
     while True:
-        place = below(generator, len(memory.body))
-        if memory.body[place] == NOBODY:
+        place = below(generator, len(memory.slot))
+        if memory.slot[place] == UNUSED:
             return place
-        if memory.body[place] == largest:
+        if memory.slot[place] == largest:
             memory.held[largest] -= 1
             return place
 
 
 @kernel
-def pick(memory: Memory, body: int, generator: Generator) -> int:
+def pick(memory: Memory, slot: int, generator: Generator) -> int:
     """A random row of `x` and `y` that belongs to the body, which must hold some."""
     while True:
         place = below(generator, memory.filled[0])
-        if memory.body[place] == body:
-            return FRESH + place
+        if memory.slot[place] == slot:
+            return tuning.FRESH + place
 
 
 @kernel
 def hand_over(memory: Memory, giver: int, taker: int, start: int, end: int) -> None:
-    """Give the rows from the times `start` to `end` to another body, or to `NOBODY`."""
+    """Give the rows from the times `start` to `end` to another body, or make them `UNUSED`."""
     for place in range(memory.filled[0]):
-        if memory.body[place] == giver and start <= memory.time[place] < end:
-            memory.body[place] = taker
+        if memory.slot[place] == giver and start <= memory.time[place] < end:
+            memory.slot[place] = taker
             memory.held[giver] -= 1
-            if taker != NOBODY:
+            if taker != UNUSED:
                 memory.held[taker] += 1
 
 
-def is_consistent(memory: Memory) -> bool:
-    """Whether `pick` and `keep` would stay in bounds, and end."""
-    filled, bodies = memory.filled[0], np.arange(len(memory.held))
-    return bool(
-        0 <= filled <= len(memory.body)
-        and np.isin(memory.body, [NOBODY, *bodies]).all()
-        and (memory.body[filled:] == NOBODY).all()
-        and ((memory.body == bodies[:, None]).sum(axis=1) == memory.held).all()
-    )
+def recount(memory: Memory) -> None:
+    """Rebuild `held`, by which `pick` and `keep` know that their searches will end."""
+    memory.held[:] = np.bincount(memory.slot[memory.slot != UNUSED], minlength=len(memory.held))

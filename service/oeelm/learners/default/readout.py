@@ -1,4 +1,12 @@
-"""Recursive least squares (RLS) for the readout. One covariance serves all outputs and bodies."""
+"""Recursive least squares (RLS) for the readout: a Kalman filter whose state is the weights.
+
+With a row of activations `f`, an error `e` and the weights' covariance `P`, a sample does
+
+    v = 1 + f·P f        weights += e P f / v        P -= (P f)(P f)ᵀ / v
+
+`v` is the predictive variance, in units of the noise: near 1 where the data is dense, and large at
+unfamiliar inputs. `P` depends on the inputs alone, so one serves all outputs and bodies.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,38 +15,32 @@ from oeelm.kernels.compiled import Floats, Singles, inlined, kernel
 from oeelm.kernels.matrices import add_scaled, dot
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.kernels.triangle import entry, multiply_symmetric, new_triangle, put, stretch
-
-# Variances of readout weights, in units of the noise.
-_LINEAR_PRIOR = 10.0
-_FEATURE_PRIOR = 0.15
-_DRIFT = 1e-5  # per sample; it also keeps the covariance well conditioned in single precision
-_FORGETTING = 1e-3  # per sample
-DRIFT_EVERY, FORGET_EVERY = 4, 32
+from oeelm.learners.default import tuning
 
 
 class Covariance(NamedTuple):
     """The covariance is `matrix - outer(pending, pending)`: an update waits for the next pass."""
 
-    matrix: Singles  # a triangle
+    matrix: Singles  # stored as `kernels.triangle` lays it out
     pending: Singles
-    prior: Singles
+    prior: Singles  # the diagonal at the start; 0 at the padding
 
 
 def new_covariance(inputs: int, features: int) -> Covariance:
     first = padded(inputs + 1)
     width = first + padded(features)
     prior = aligned_zeros((width,))
-    prior[: inputs + 1], prior[first : first + features] = _LINEAR_PRIOR, _FEATURE_PRIOR
+    prior[: inputs + 1], prior[first : first + features] = tuning.LINEAR_PRIOR, tuning.FEATURE_PRIOR
     return Covariance(new_triangle(prior), aligned_zeros((width,)), prior)
 
 
 @kernel
 def find_gain(covariance: Covariance, row: Singles, gain: Singles) -> float:
-    """Fill `gain = P f`, and return the doubt `1 + f·P f`. Call `update` next."""
+    """Fill `gain = P f`, and return the predictive variance. Call `update` next."""
     multiply_symmetric(covariance.matrix, row, gain, covariance.pending)
-    doubt = 1.0 + dot(row, gain)
-    if 0.999 < doubt < 1e9:
-        return doubt
+    variance = 1.0 + dot(row, gain)
+    if 0.999 < variance < 1e9:
+        return variance
     for i in range(len(row)):  # rounding has spoilt the covariance: start it afresh
         for j in range(i + 1):
             put(covariance.matrix, i, j, covariance.prior[i] if i == j else 0.0)
@@ -48,11 +50,11 @@ def find_gain(covariance: Covariance, row: Singles, gain: Singles) -> float:
 
 @kernel
 def update(
-    covariance: Covariance, readout: Singles, errors: Floats, gain: Singles, doubt: float
+    covariance: Covariance, readout: Singles, errors: Floats, gain: Singles, variance: float
 ) -> None:
     for k in range(len(readout)):
-        add_scaled(readout[k], errors[k] / doubt, gain)
-    scale = 1.0 / math.sqrt(doubt)
+        add_scaled(readout[k], errors[k] / variance, gain)
+    scale = 1.0 / math.sqrt(variance)
     for i in range(len(gain)):
         covariance.pending[i] = gain[i] * scale
 
@@ -62,15 +64,16 @@ def drift(covariance: Covariance) -> None:
     """Let the weights walk at random for `DRIFT_EVERY` samples."""
     for i in range(len(covariance.prior)):
         if entry(covariance.matrix, i, i) < covariance.prior[i]:
-            widen(covariance, i, i, _DRIFT * DRIFT_EVERY)
+            widen(covariance, i, i, tuning.READOUT_DRIFT * tuning.DRIFT_EVERY)
 
 
 @kernel
 def forget(covariance: Covariance, growth: Singles) -> None:
     """Forget for `FORGET_EVERY` samples. No variance grows past its prior, so none winds up."""
+    factor = (1.0 - tuning.READOUT_FORGETTING) ** (-tuning.FORGET_EVERY / 2)
     for i in range(len(growth)):
         below = entry(covariance.matrix, i, i) < covariance.prior[i]
-        growth[i] = (1.0 - _FORGETTING) ** (-FORGET_EVERY / 2) if below else 1.0
+        growth[i] = factor if below else 1.0
         covariance.pending[i] *= growth[i]
     stretch(covariance.matrix, growth)
 

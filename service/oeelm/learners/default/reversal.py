@@ -1,8 +1,9 @@
 """A test for a reversed motor, on robots whose contacts would hide the rise in error.
 
-A least-squares fit is blurred by every impact. The witness is a linear model that clips its errors
-at their median, and so fits the ordinary samples alone. For each motor, a cumulative sum weighs the
-witness as it is against the witness with that motor's effect reversed.
+A least-squares fit is blurred by every impact. So this test keeps a robust linear model: normalised
+least mean squares (NLMS) with its errors clipped at their median, which fits the ordinary samples
+alone. For each motor, a cumulative sum (see `detection.py`) weighs that model as it is against the
+same model with the motor's effect reversed.
 """
 
 import math
@@ -13,16 +14,12 @@ import numpy as np
 from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
 from oeelm.kernels.matrices import add_scaled, dot
 from oeelm.kernels.simd import aligned_zeros, padded
-from oeelm.learners.default.bodies import NEW
-
-_RATE = 0.01
-_MEDIAN_STEP, _LEAST_MEDIAN = 1.03, 1e-4
-_MOST, _SLACK, _ALARM = 5.0, 0.3, 60.0  # evidence of one sample, its cost, and the sum that is sure
-_UNEASE, _UNEASY_EVERY = 10.0, 8  # above this sum the witness learns only one sample in so many
+from oeelm.learners.default import tuning
+from oeelm.learners.default.detection import NEW
 
 
 class Reversal(NamedTuple):
-    weights: Singles  # of the witness: (state's inputs + motors + 1, padded outputs)
+    weights: Singles  # of the robust model: (state's inputs + motors + 1, padded outputs)
     median: Singles  # of the size of its errors
     evidence: Floats  # (motors,)
     onset: Ints
@@ -45,58 +42,59 @@ def new_reversal(motors: range, outputs: int, slots: int) -> Reversal:
 @kernel
 def watch(
     reversal: Reversal, row: Singles, targets: Floats, errors: Floats, time: int, work: Singles
-) -> tuple[float, int]:
-    """Weigh and learn a sample. Returns a suspicion, which is sure above 1, and since when."""
+) -> tuple[float, int, int]:
+    """Weigh and learn a sample. Returns the most evidence (1 is an alarm), its onset and motor."""
     if len(reversal.evidence) == 0:
-        return 0.0, time
-    weights, misses, excuses = reversal.weights, work[0], work[1]
+        return 0.0, time, -1
+    weights, residuals, allowances = reversal.weights, work[0], work[1]
     for k in range(len(targets)):
-        misses[k], excuses[k] = targets[k] - weights[-1, k], 2 * errors[k]
+        residuals[k], allowances[k] = targets[k] - weights[-1, k], 2 * errors[k]
     for j in range(len(weights) - 1):
-        add_scaled(misses, -row[j], weights[j])
+        add_scaled(residuals, -row[j], weights[j])
     for motor in range(len(reversal.evidence)):
-        ratio = 1.0
+        ratio, cap = 1.0, tuning.REVERSAL_CAP
         _weigh(reversal, _place(reversal, motor), row, work)
         for k in range(len(targets)):
             ratio *= work[2, k]
-        gain = min(math.log(ratio), _MOST) if ratio > math.exp(-_MOST) else -_MOST
-        reversal.evidence[motor] = max(reversal.evidence[motor] + gain - _SLACK, 0.0)
+        gain = min(math.log(ratio), cap) if ratio > math.exp(-cap) else -cap
+        reversal.evidence[motor] = max(reversal.evidence[motor] + gain - tuning.REVERSAL_SLACK, 0.0)
         if reversal.evidence[motor] == 0:
             reversal.onset[motor] = time + 1
     suspect = _suspect(reversal)
-    if reversal.evidence[suspect] < _UNEASE or time % _UNEASY_EVERY == 0:
-        _learn(reversal, row, misses)
-    return reversal.evidence[suspect] / _ALARM, reversal.onset[suspect]
+    calm = reversal.evidence[suspect] < tuning.REVERSAL_WARNING
+    if calm or time % tuning.WARNED_LEARNS_EVERY == 0:
+        _learn(reversal, row, residuals)
+    return reversal.evidence[suspect] / tuning.REVERSAL_ALARM, reversal.onset[suspect], suspect
 
 
 @kernel
 def _weigh(reversal: Reversal, j: int, row: Singles, work: Singles) -> None:
     """Fill `work[2]` with the odds, by each output, that input `j` has the opposite effect.
 
-    Where the network is right, the witness only misses a curve, and that is no evidence.
+    Where the network is right, the linear model only misses a curve, and that is no evidence.
     """
-    misses, excuses, odds = work[0], work[1], work[2]
+    residuals, allowances, odds = work[0], work[1], work[2]
     effects, median, twice = reversal.weights[j], reversal.median, np.float32(2) * row[j]
-    for k in range(len(misses)):
+    for k in range(len(residuals)):
         floor = np.float32(2) * median[k] * median[k]
-        if_reversed = np.square(misses[k] + twice * effects[k])
-        if_not = min(np.square(misses[k]), max(np.square(excuses[k]), if_reversed))
+        if_reversed = np.square(residuals[k] + twice * effects[k])
+        if_not = min(np.square(residuals[k]), max(np.square(allowances[k]), if_reversed))
         odds[k] = (floor + if_not) / (floor + if_reversed)
 
 
 @kernel
-def _learn(reversal: Reversal, row: Singles, misses: Singles) -> None:
+def _learn(reversal: Reversal, row: Singles, residuals: Singles) -> None:
     weights, median, length = reversal.weights, reversal.median, 1.0
-    for k in range(len(misses)):
-        factor = _MEDIAN_STEP if abs(misses[k]) > median[k] else 1 / _MEDIAN_STEP
-        misses[k] = min(max(misses[k], -median[k]), median[k])
-        median[k] = max(median[k] * np.float32(factor), np.float32(_LEAST_MEDIAN))
+    for k in range(len(residuals)):
+        factor = tuning.MEDIAN_STEP if abs(residuals[k]) > median[k] else 1 / tuning.MEDIAN_STEP
+        residuals[k] = min(max(residuals[k], -median[k]), median[k])
+        median[k] = max(median[k] * np.float32(factor), np.float32(tuning.LEAST_MEDIAN))
     for j in range(len(weights) - 1):
         length += row[j] * row[j]
-    step = _RATE / (1 + _RATE * length)
+    step = tuning.REVERSAL_STEP / (1 + tuning.REVERSAL_STEP * length)
     for j in range(len(weights) - 1):
-        add_scaled(weights[j], step * row[j], misses)
-    add_scaled(weights[-1], step, misses)
+        add_scaled(weights[j], step * row[j], residuals)
+    add_scaled(weights[-1], step, residuals)
 
 
 @kernel

@@ -7,52 +7,46 @@ import numpy as np
 from oeelm.kernels.compiled import Floats, Ints, Singles
 from oeelm.kernels.rng import Generator, new_generator
 from oeelm.kernels.simd import aligned_zeros, padded
-from oeelm.learners.base import Regime
+from oeelm.learners.default import tuning
 from oeelm.learners.default.batch import Batch, new_batch
-from oeelm.learners.default.bodies import ARCHIVE_SLOTS, Bodies, new_bodies
+from oeelm.learners.default.bodies import Bodies, new_bodies
+from oeelm.learners.default.candidates import Candidates, Trial, new_candidates, new_trial
+from oeelm.learners.default.detection import Detector, new_detector
 from oeelm.learners.default.features import Features, new_features
-from oeelm.learners.default.frame import Frame, new_frame
 from oeelm.learners.default.gradient import Gradients, new_gradients
 from oeelm.learners.default.linear import LinearFilter, new_filter
-from oeelm.learners.default.memory import CAPACITY, FRESH, Memory, new_memory
-from oeelm.learners.default.nursery import Nursery, Trial, new_nursery, new_trial
+from oeelm.learners.default.memory import Memory, new_memory
+from oeelm.learners.default.normalisation import Normalisation, new_normalisation
+from oeelm.learners.default.prediction import Forward
 from oeelm.learners.default.readout import Covariance, new_covariance
-from oeelm.learners.default.rest import Rest, new_rest
 from oeelm.learners.default.reversal import Reversal, new_reversal
+from oeelm.learners.default.standstill import Standstill, new_standstill
 from oeelm.learners.default.whitening import Whitening, new_whitening
 from oeelm.learners.findings import Outbox, new_outbox
 
 
 class State(NamedTuple):
-    """What a model's file holds of the learner."""
+    """All that lasts from one sample to the next. `storage.py` says how it is stored."""
 
-    inputs: Frame
-    outputs: Frame
+    inputs: Normalisation
+    outputs: Normalisation
     features: Features
     bodies: Bodies
+    detector: Detector
     reversal: Reversal
     covariance: Covariance
     linear: LinearFilter
     memory: Memory
     whitening: Whitening
-    nursery: Nursery
-    rest: Rest
+    candidates: Candidates
+    standstill: Standstill
     noise: Floats  # each output's mean squared error in rehearsal
-    calibration: Floats
+    calibration: Floats  # the logarithm of the factor on each output's `std`
     generator: Generator
-    samples: Ints  # glitches and samples at rest included
+    samples: Ints  # glitches and samples at a standstill included
     steps: Ints  # of the gradient
     replaced: Ints
     glitches: Ints
-
-
-class Forward(NamedTuple):
-    """Working space for predicting some rows, in double precision."""
-
-    rows: Floats  # of activations
-    sums: Floats
-    network: Floats  # standardised predictions
-    linear: Floats
 
 
 class Work(NamedTuple):
@@ -83,19 +77,20 @@ def new_state(
     rehearsals: int,
     motors: range,
 ) -> State:
-    slots = ARCHIVE_SLOTS if archive else 1
+    slots = tuning.ARCHIVE_SLOTS if archive else 1
     return State(
-        new_frame(inputs),
-        new_frame(outputs),
+        new_normalisation(inputs),
+        new_normalisation(outputs),
         new_features(inputs, features),
         new_bodies(outputs, padded(inputs + 1) + padded(features), slots),
+        new_detector(outputs, slots),
         new_reversal(motors, outputs, slots),
         new_covariance(inputs, features),
         new_filter(inputs, outputs),
-        new_memory(inputs, outputs, CAPACITY if rehearsals else 0, slots),
+        new_memory(inputs, outputs, tuning.MEMORY_CAPACITY if rehearsals else 0, slots),
         new_whitening(inputs),
-        new_nursery(inputs, outputs),
-        new_rest(inputs),
+        new_candidates(inputs, outputs),
+        new_standstill(inputs),
         np.ones(outputs),
         np.zeros(outputs),
         new_generator(seed),
@@ -103,8 +98,8 @@ def new_state(
     )
 
 
-def new_work(inputs: int, outputs: int, features: int, regime: Regime, rehearsals: int) -> Work:
-    first, size = padded(inputs + 1), FRESH * (1 + rehearsals)
+def new_work(inputs: int, outputs: int, features: int, regime: str, rehearsals: int) -> Work:
+    first, size = padded(inputs + 1), tuning.FRESH * (1 + rehearsals)
     width = first + padded(features)
     lengths = (width, padded(features), outputs, outputs)
     trial = new_trial(outputs, size)

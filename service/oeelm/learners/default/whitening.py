@@ -1,4 +1,9 @@
-"""The inverse of the inputs' correlation, which lets gradient steps see past collinear inputs."""
+"""The inverse of the inputs' correlation, which lets gradient steps see past collinear inputs.
+
+A robot's inputs, and above all their past values, move together. A plain gradient then hardly
+changes a feature along their small differences, where the dynamics lie. Multiplied by this inverse
+it does, as a natural gradient would. The inversion is Gauss-Jordan elimination, a few rows a step.
+"""
 
 from typing import NamedTuple
 
@@ -7,10 +12,7 @@ import numpy as np
 from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
 from oeelm.kernels.matrices import add_scaled, dot, multiply
 from oeelm.kernels.simd import aligned_zeros, padded
-
-_RIDGE = 0.5  # keeps directions that the data hardly explores from being amplified
-_RATE = 0.005
-_PIVOTS = 4  # a step: the inversion is spread over many, so that none takes cubic time
+from oeelm.learners.default import tuning
 
 
 class Whitening(NamedTuple):
@@ -32,21 +34,21 @@ def observe(whitening: Whitening, rows: Singles, steps: int, products: Singles) 
     """Add a batch of activations, and carry the inversion on."""
     moments, size = whitening.moments, len(whitening.moments)
     multiply(rows.T, rows, products)
-    rate = max(_RATE, 1 / steps)
+    rate = max(tuning.WHITENING_RATE, 1 / steps)
     for i in range(size):
         for j in range(size):
             moments[i, j] += rate * (products[i, j] / len(rows) - moments[i, j])
-    for _ in range(min(_PIVOTS, size)):
+    for _ in range(min(tuning.WHITENING_PIVOTS, size)):
         _advance(whitening)
 
 
 @kernel
-def strangeness(whitening: Whitening, row: Singles) -> float:
-    """The squared whitened length of the inputs in `row` over its mean, and at least 1."""
+def mahalanobis(whitening: Whitening, row: Singles) -> float:
+    """The squared Mahalanobis length of the inputs in `row` over its mean, and at least 1."""
     length = mean = 0.0
     for i in range(len(whitening.inverse)):
         length += row[i] * dot(row, whitening.inverse[i])
-        mean += 1.0 - _RIDGE * whitening.inverse[i, i]
+        mean += 1.0 - tuning.WHITENING_RIDGE * whitening.inverse[i, i]
     return max(length / max(mean, 1.0), 1.0)
 
 
@@ -56,8 +58,8 @@ def _advance(whitening: Whitening) -> None:
     if pivot == 0:
         for i in range(size):
             for j in range(size):
-                matrix[i, j] = whitening.moments[i, j] + (_RIDGE if i == j else 0.0)
-    scale, matrix[pivot, pivot] = 1.0 / max(matrix[pivot, pivot], _RIDGE), 1.0
+                matrix[i, j] = whitening.moments[i, j] + (tuning.WHITENING_RIDGE if i == j else 0.0)
+    scale, matrix[pivot, pivot] = 1.0 / max(matrix[pivot, pivot], tuning.WHITENING_RIDGE), 1.0
     for j in range(size):
         matrix[pivot, j] *= scale
     for i in range(size):

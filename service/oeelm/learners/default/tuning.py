@@ -1,0 +1,130 @@
+"""The default learner's constants, each with its reason. One set serves every robot.
+
+Unless a line says otherwise, values are in standardised units and times are in samples learned.
+A `RATE` is the step of an exponential average, which remembers about `1 / RATE` updates. The
+constants of the glitch test, which both learners share, are in `learners/scaling.py`.
+"""
+
+# Size and schedule (update.py)
+FEATURES = 256  # by default: time and memory grow with its square, and this fits 1 kHz
+REHEARSALS = 5  # stored samples in a batch for each fresh one, by default
+FRESH = 8  # samples between gradient steps: a batch makes better use of the processor
+FIRST_STEP = 100  # no gradient step comes earlier, while the scales still swing
+GENERATION = 8  # gradient steps in a candidate's trial: fewer would admit lucky ones
+
+# Normalisation (normalisation.py)
+SCALE_TOLERANCE = 0.05  # the drift in the statistics that is ignored, since a move blurs the fit
+SCALE_SETTLED = 1000  # until then the range still grows, and the units follow every sample
+SCALE_LEAST_RATIO, SCALE_MOST_RATIO = 0.8, 1.25  # past these, old weights suit the new units ill
+TARGET_CLIP = 30.0  # wide enough for an impact, and yet one target cannot wreck a readout
+PREDICTION_MARGIN = 0.25  # of the span seen: some extrapolation is allowed, but no runaway
+
+# Random features (features.py)
+WEIGHT_SCALE = 0.9  # of weights and bias, so that a bump bends within the data's range
+SPARSE_SHARE = 0.8  # start on a few inputs, as most of a robot's nonlinear terms depend on few
+SPARSE_INPUTS = 4  # and on at most this many
+
+# The readout (readout.py). Variances of weights are in units of the noise's variance.
+LINEAR_PRIOR = 10.0  # loose, since most of a short step's dynamics is linear
+FEATURE_PRIOR = 0.15  # tight, so that hundreds of features do not overfit the first samples
+READOUT_DRIFT = 1e-5  # variance added a sample; keeps single precision well conditioned
+READOUT_FORGETTING = 1e-3  # a sample: the readout has to follow features that move
+DRIFT_EVERY, FORGET_EVERY = 4, 32  # each costs a pass over the covariance, so they are batched
+
+# The linear filter (linear.py)
+FILTER_PRIOR = 10.0  # as loose as the readout's linear path
+FILTER_FORGETTING = 0.001  # a sample: it is a local fit, of about the last 1,000
+FILTER_FORGET_EVERY = 8  # batched to save time
+BLEND_RATE = 0.004  # of the losses that are compared: slow, so that one impact does not decide
+BLEND_SHARPNESS = 4  # the power of their ratio: a loss twice as large gets a share of 6%
+
+# Rehearsal (memory.py, batch.py)
+MEMORY_CAPACITY = 8192  # samples; bounds the memory, and leaves a thousand for each body
+CURRENT_BODY_SHARE = 0.3  # of batches, besides its share of the memory: it is the one in use
+ENOUGH_TO_REHEARSE = 32  # stored samples of a body; with fewer a batch would repeat them
+ENOUGH_FOR_READOUT = 300  # stored samples of a body; its readout would overfit fewer
+NOISE_RATE = 0.02  # a step, of each output's mean squared error in rehearsal
+ERROR_CLIP = 4.0  # times the usual error: an impact must not steer a whole step
+
+# Gradient steps (gradient.py, whitening.py)
+STEP_SIZE = 0.075  # of a feature's weights, at first and for a batch of 64
+STEP_SETTLING = 1000.0  # after this age the step falls as 1 / sqrt(age), to average out noise
+LEAST_STEP_SHARE = 0.15  # but no lower, so that an old model still learns
+NEW_BODY_AGE = 5000  # a new body sets the age back to this, as it may need other features
+MOMENTUM_RATE = 0.35  # averages the noise of about three batches
+POWER_RATE = 0.02  # of the squared gradient that divides the step; slower than the momentum
+SPARSITY = 0.0075  # of the step: the pull to zero, which frees a feature of needless inputs
+READOUT_STEP = 0.6  # at most; under 1, as the covariance has seen the batch's samples before
+OUTPUTS_A_TURN = 3  # each costs a pass over the covariance, so this bounds a step's time
+WHITENING_RIDGE = 0.5  # keeps directions that the data hardly explores from being amplified
+WHITENING_RATE = 0.005  # a step; slow, so that one batch does not turn the gradient
+WHITENING_PIVOTS = 4  # a step: the inversion is spread over many, so that none takes cubic time
+
+# Breeding (breeding.py)
+TOURNAMENT = 4  # features compete to be a parent: favours the useful, and keeps variety
+MATURITY = 100  # a newborn is safe for this long, until its weight shows its worth
+WEIGHT_JITTER = 0.2  # relative deviation of each weight, so that siblings differ
+BIAS_JITTER = 0.3  # moves a bump by a fraction of its width
+SHARPENING, SHARPENING_SPREAD = 1.0, 0.6  # log of the factor on all weights: contacts are sharp
+SHARPEST = 100.0  # the length of a child's weights: narrower bumps would see no samples
+PRUNING_CHANCE = 0.8  # that a child loses its weaker inputs, whose noise sharpening magnifies
+CENTRING_CHANCE = 0.8  # that it moves to a badly predicted sample, which chance would not find
+
+# Trial and admission (candidates.py, evolution.py)
+CANDIDATES = 32  # on trial at once: an eighth of the default population's work
+HARD_SAMPLES = 8  # badly predicted inputs that children are centred on
+NOVELTY_RIDGE = 1.0  # keeps a candidate that hardly differs from its parent from scoring by luck
+MOST_ADMITTED = 3  # a generation: all were tried on the same errors, so more would overlap
+FEATURES_AN_ADMISSION = 128  # a small population has no feature to spare, and admits fewer
+NEWBORN_SHARE = 0.8  # of the weight that its trial suggests, since winners are overrated
+NEWBORN_EVIDENCE = 20.0  # and half of that if it explained just this many times what luck would
+NEWBORN_VARIANCE = 0.03  # of that weight: under the prior, since the trial has estimated it
+
+# Bodies (bodies.py)
+ARCHIVE_SLOTS = 8  # each archived body costs a product at every sample
+PROBATION = 300  # a new body that gives way this soon was a false alarm, and is dropped
+BACKUP_EVERY = 8  # samples between copies of the readout; a copy at each would cost too much
+NEW_BODY_VARIANCE = 0.1  # added to the linear weights, where most damage shows
+ERROR_RATE = 0.003  # of a body's usual error: far slower than an alarm, which it would mask
+
+# Detecting a change (detection.py). Evidence is in logarithms of squared errors.
+CHANGE_SLACK = 2.2  # errors under 3 times their usual size are no evidence
+CHANGE_CAP = 7.0  # on one sample's evidence, so that an impact alone raises no alarm
+CHANGE_ALARM = 32.0  # which then takes at least 7 samples
+CHANGE_WARNING = 6.0  # above this a change is likely: no backups, and returns come easier
+YOUTH = 800  # at this age an alarm takes twice the evidence: much is still unseen
+NEW_BODY_QUIET = 200  # a new body's usual error is unknown at first, so it raises no alarm
+EXCESS_CAP = 3.0  # on one sample's effect on the usual error, and against an archived body
+ARCHIVED_SLACK = 2.0  # a little stricter than `CHANGE_SLACK`: a return needs a good fit
+ARCHIVED_CAP = 8.0  # on the sum against it, so that it clears fast; it fits under half of this
+PROBATION_SLACK = 1.2  # stricter still for the body just left, so that the two do not alternate
+LEAD_SLACK = 0.1  # a sample: an archived body that is merely as good gains no lead
+LEAD_FLOOR = 5.0  # times the usual squared error: differences among small errors are noise
+LEAD_AT_ALARM = 6.0  # enough for a return when some change is certain, even with a poor fit
+LEAD_AT_WARNING = 8.0  # enough when one is likely
+LEAD_UNPROMPTED = 32.0  # and when the current body seems well
+
+# Detecting a reversed motor (reversal.py). Evidence is in logarithms of odds.
+REVERSAL_STEP = 0.01  # of the robust model: slow, or it would learn the reversal before the alarm
+MEDIAN_STEP = 1.03  # the factor by which its median error moves at a sample
+LEAST_MEDIAN = 1e-4  # or a perfect fit could never learn again
+REVERSAL_SLACK = 0.3  # a sample: a motor with no effect gathers no evidence
+REVERSAL_CAP = 5.0  # on one sample's evidence, so that an impact alone raises no alarm
+REVERSAL_ALARM = 60.0  # which then takes at least 13 samples
+REVERSAL_WARNING = 10.0  # above this the robust model should keep the old sign, and so it
+WARNED_LEARNS_EVERY = 8  # learns only one sample in this many
+
+# Standstill (standstill.py)
+MOTION_RATE = 0.05  # short, so that motion is noticed within a few samples
+STILL_VARIANCE = 0.02  # the recent variance under which an input has stopped
+STILL_SHARE = 0.25  # of the inputs that ever moved must stop; the others may be all noise
+SMOOTHNESS = 0.25  # squared steps under this share of the variance are motion; noise has 2
+CREEP, CREEP_IN_DEVIATIONS = 0.05, 1.5  # a shift past their sum is a new place, and not noise
+STANDSTILL_PATIENCE = 80  # samples learned at each new place, since holding still is dynamics too
+
+# Uncertainty (uncertainty.py)
+QUANTILE, COVERAGE = 1.645, 0.9  # a normal distribution has this share within this many deviations
+CALIBRATION_STEP = 0.1  # of the factor's logarithm: fast, so that `std` follows a change of body
+FARTHEST = 1e3  # deviations outside the range seen that count; keeps `std` finite
+NEVER_MOVED = 5.0  # the distance that stands for any move of an input that was constant
+CONSTANT_STD = 1e-12  # of an output that never moved: above 0, so that one can divide by it
