@@ -1,28 +1,93 @@
 """Files of every released format must open, and mean what they meant.
 
-`python -m tests.model.test_formats` writes the files of the current format, once, at its release.
+`formats/write.py` made the compressed ones. What a model learns after it is opened is only held to
+be about as good as it was then, so that the learner may change.
 """
 
 import json
+import lzma
 from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+import safetensors.numpy
+from numpy.testing import assert_allclose, assert_array_equal
 
-from oeelm import ForwardModel
-from oeelm.model.snapshot import FORMAT
+from oeelm import ForwardModel, InputError
+from oeelm_client import files
 from oeelm_client.predictor import Predictor
-from tests.model.systems import SATELLITE, satellite
+from tests.model.formats.write import online_error
 
 FOLDER = Path(__file__).parent / "formats"
-LEARNERS = ["default", "classic"]
+MODELS = ["1-two-bodies", "1-bare", "1-classic-tumbling"]
 
 
-@pytest.mark.parametrize("version", [1])
-@pytest.mark.parametrize("learner", LEARNERS)
-def test_opens_and_predicts_as_it_did(learner, version):
-    stem = FOLDER / f"{version}-{learner}"
+def model_file(name):
+    return lzma.decompress((FOLDER / f"{name}.model.xz").read_bytes())
+
+
+def opened(name):
+    then = json.loads(lzma.decompress((FOLDER / f"{name}.json.xz").read_bytes()))
+    then["future"] = [tuple(map(np.array, log)) for log in then["future"]]
+    return ForwardModel.from_bytes(model_file(name)), then
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+@pytest.mark.parametrize("name", MODELS)
+def test_it_answers_and_counts_as_it_did(name, saved_again):
+    model, then = opened(name)
+    if saved_again:
+        model = ForwardModel.from_bytes(model.to_bytes())
+    states, actions, _ = (part[:20] for part in then["future"][0])
+    predicted, std = model.predict(states, actions, return_std=True, past=([], []))
+    assert_allclose(predicted, then["predicted"], atol=1e-6)
+    assert_allclose(std, then["std"], rtol=1e-3)
+    assert_allclose(model.predict(states[0], actions[0]), then["path"][0], atol=1e-6)  # its past
+    assert {key: getattr(model.status(), key) for key in then["status"]} == then["status"]
+    assert [[each.id, each.parent, each.age] for each in model.features()] == then["features"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_goes_on_learning_as_well_and_knows_its_other_body(name):
+    model, then = opened(name)
+    for log, (error, body) in zip(then["future"], then["later"], strict=True):
+        untrained = ForwardModel(**model.spec.model_dump())
+        assert online_error(model, log) < 1.25 * error < online_error(untrained, log)
+        assert model.status().body == body
+
+
+def test_it_keeps_its_stored_samples_and_whose_they_are():
+    data = model_file("1-two-bodies")
+    old = safetensors.numpy.load(data)
+    new = safetensors.numpy.load(ForwardModel.from_bytes(data).to_bytes())
+    count = old["learner.memory.filled"].item()
+    assert count > 3000
+    assert_array_equal(new["learner.memory.inputs"], old["learner.memory.x"][8:][:count])
+    assert_array_equal(new["learner.memory.targets"], old["learner.memory.y"][8:][:count])
+    assert_array_equal(new["learner.memory.slot"], old["learner.memory.body"][:count])
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        ("features.weights", None, "missing"),
+        ("features.weights", np.ravel, "shape"),
+        ("covariance.matrix", lambda a: a[:9], "shape"),
+        ("bodies.current", lambda a: a + 8, "out of range"),
+    ],
+)
+def test_an_old_file_whose_arrays_do_not_fit_is_refused(name, change, words):
+    contents, arrays, _ = files.unpack("model", 1, dict, model_file("1-bare"))
+    array = arrays.pop(f"learner.{name}")
+    if change:
+        arrays[f"learner.{name}"] = change(array)
+    with pytest.raises(InputError, match=f"inconsistent.*{words}"):
+        ForwardModel.from_bytes(files.pack("model", 1, contents, arrays))
+
+
+@pytest.mark.parametrize("learner", ["default", "classic"])
+def test_a_model_and_its_predictor_roll_out_as_they_did(learner):
+    stem = FOLDER / f"1-{learner}"
     then = json.loads(stem.with_suffix(".json").read_text())
     model = ForwardModel.load(stem.with_suffix(".model.safetensors"))
     predictor = Predictor.from_bytes(stem.with_suffix(".predictor.safetensors").read_bytes())
@@ -32,22 +97,3 @@ def test_opens_and_predicts_as_it_did(learner, version):
 
     model.learn(then["state"], then["actions"][0], then["path"][0], source="tumbler")
     assert (model.status().samples, model.status().episodes) == (601, 1)
-    assert np.isfinite(model.learn_many(*satellite(300))).all()
-
-
-def write(learner):
-    stem, stream = FOLDER / f"{FORMAT}-{learner}", satellite(600)
-    model = ForwardModel(**SATELLITE, history=1, features=8, learner=learner, dt=0.1)
-    model.learn_many(*stream, sources="tumbler")
-    model.save(stem.with_suffix(".model.safetensors"))
-    stem.with_suffix(".predictor.safetensors").write_bytes(model.predictor().to_bytes())
-    state, actions = stream.next_states[-1], stream.actions[:3]
-    then = {"state": state, "actions": actions, "path": model.rollout(state, actions)}
-    then["past"] = stream.states[-1:], stream.actions[-1:]
-    stem.with_suffix(".json").write_text(json.dumps(then, default=np.ndarray.tolist) + "\n")
-
-
-if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
-    for name in LEARNERS:
-        write(name)
