@@ -67,7 +67,6 @@ class Traced(Struct):
     """The samples and readings that are kept and numbered above `after`, oldest first."""
 
     observed: int
-    now: float
     sample: Numbers
     time: Numbers
     source: list[str]
@@ -139,7 +138,6 @@ class Trace:
         readings = self._readings[_places_after(self._readings, after)]
         return Traced(
             observed=self.model.observed,
-            now=time.time(),
             sample=self._samples["sample"][places],
             time=self._samples["time"][places],
             source=[self._sources[place] for place in places.tolist()],
