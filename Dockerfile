@@ -8,6 +8,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt docker/requirements.py ./
 RUN python3 -m venv /opt/oeelm \
     && /opt/oeelm/bin/python requirements.py > requirements.txt \
+    && /opt/oeelm/bin/python requirements.py fleet >> requirements.txt \
     && pip install --constraint constraints.txt --requirement requirements.txt
 COPY README.md LICENSE ./
 COPY client client
