@@ -5,16 +5,18 @@ from contextlib import suppress
 
 from oeelm.model import ServedModel
 from oeelm.store import DataFolder, Store
+from oeelm.store.database import Database
 from oeelm_client.errors import OeelmError
 from tests.server.wire import SPEC, in_process, swing
 
 
 def describe(stored):
-    return {"name": stored.name, "samples": stored.model.samples}
+    return {"name": stored.name, "samples": stored.model.samples, "streams": 0}
 
 
 def storage_at(place):
-    return DataFolder(place)
+    """A path is a data folder's, and text is a database's URL."""
+    return Database(place) if isinstance(place, str) else DataFolder(place)
 
 
 def run(place, work=None, checkpoint_samples=10_000):

@@ -24,8 +24,9 @@ from tests.store.stores import (
 )
 
 
-@pytest.fixture(params=["folder"])
-def place(request, tmp_path):
+@pytest.fixture(params=["folder", "database"])
+def place(request, tmp_path, monkeypatch):
+    monkeypatch.setattr("oeelm.store.database.database.LEAST_TENURE", 0.0)
     return tmp_path if request.param == "folder" else request.getfixturevalue("database")
 
 

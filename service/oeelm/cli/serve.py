@@ -4,7 +4,7 @@ import gc
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 
 def serve(
@@ -14,6 +14,10 @@ def serve(
     port: Annotated[int | None, Option(help="0 takes a free port.", show_default="8000")] = None,
     data_dir: Annotated[
         Path | None, Option(help="Where models are kept.", show_default="oeelm-data")
+    ] = None,
+    database_url: Annotated[
+        str | None,
+        Option(help="Be a node of a fleet, and keep models in this PostgreSQL database."),
     ] = None,
     allow_no_token: Annotated[
         bool, Option("--allow-no-token", help="Listen beyond loopback without OEELM_TOKEN.")
@@ -39,8 +43,11 @@ def serve(
         host=host,
         port=port,
         data_dir=data_dir,
+        database_url=database_url,
         allow_no_token=allow_no_token or None,
         ssl_certfile=ssl_certfile,
         ssl_keyfile=ssl_keyfile,
     )
+    if data_dir and settings.database_url:
+        raise BadParameter("models are kept in --data-dir or in a database, and both are given")
     run.serve(settings)

@@ -20,7 +20,7 @@ from oeelm.model import warm_up
 from oeelm.server.app import create_app
 from oeelm.server.service import Service
 from oeelm.server.settings import Settings
-from oeelm.store import DataFolder, Store
+from oeelm.store import DataFolder, Storage, Store, open_database
 from oeelm_client.errors import InputError
 
 log = logging.getLogger("oeelm")
@@ -41,14 +41,21 @@ def serve(settings: Settings) -> None:
     log.setLevel(logging.INFO)
     with contextlib.closing(_bind(settings)) as listener:
         _check_tls(settings)
-        with contextlib.closing(DataFolder(settings.data_dir)) as folder:
+        with contextlib.closing(_storage(settings)) as storage:
             log.info("Loading the kernels, which a first start compiles")
             warm_up()
             _tune_process()
-            service = Service(Store(folder, settings.checkpoint_samples), settings)
+            store = Store(storage, settings.checkpoint_samples, settings.release_seconds)
+            service = Service(store, settings)
             _Server(service).run([listener])
     if service.queries.busy:  # Python would wait for that thread, whose answer nobody wants
         os._exit(0)
+
+
+def _storage(settings: Settings) -> Storage:
+    if settings.database_url:
+        return open_database(settings.database_url.get_secret_value())
+    return DataFolder(settings.data_dir)
 
 
 def _bind(settings: Settings) -> socket.socket:

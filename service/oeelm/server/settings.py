@@ -23,6 +23,8 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535, description="The port; 0 takes a free one")
     data_dir: Path = Field(Path("oeelm-data"), description="The data folder")
     checkpoint_samples: int = _limit(10_000, "Samples between a model's checkpoints")
+    database_url: SecretStr | None = Field(None, description="A fleet's, in the folder's place")
+    release_seconds: float = Field(60, gt=0, description="Until a node lets an idle model go")
 
     shortcut: bool = Field(True, description="Answer a stream's usual frames without ASGI")
 

@@ -4,12 +4,14 @@ The server talks to a `Store` and its `StoredModel`s. They keep their bytes in a
 is a data folder (`folder/`) or the database of a fleet (`database/`).
 """
 
+from importlib.util import find_spec
+
 from oeelm.store.folder import DataFolder
 from oeelm.store.positions import SOURCE_PREFIX, Feed
 from oeelm.store.storage import Damage, Storage
 from oeelm.store.store import Store
 from oeelm.store.stored import StoredModel
-from oeelm_client.errors import UnavailableError
+from oeelm_client.errors import InputError, UnavailableError
 
 __all__ = [
     "SOURCE_PREFIX",
@@ -20,4 +22,14 @@ __all__ = [
     "Store",
     "StoredModel",
     "UnavailableError",
+    "open_database",
 ]
+
+
+def open_database(url: str, serving: bool = True) -> Storage:
+    """Its driver is an extra, and so is imported only here."""
+    if not find_spec("asyncpg"):
+        raise InputError("a database needs the extra 'fleet': pip install '.[fleet]'")
+    from oeelm.store.database import Database
+
+    return Database(url, serving)

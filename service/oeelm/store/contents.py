@@ -7,7 +7,7 @@ journal is cut into numbered segments, so that a checkpoint can drop whole ones.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
@@ -54,6 +54,7 @@ class Contents:
     checkpoint: Checkpoint
     model: ServedModel
     journal: list[Entry] = field(default_factory=list)
+    description: dict[str, Any] = field(default_factory=dict)  # its last holder's, in a fleet
 
     @classmethod
     def decode(cls, checkpoint: bytes, file: bytes) -> Self:
@@ -81,7 +82,7 @@ class Contents:
                 raise DamageError(f"entries are missing before those of {where}")
             self.journal.append(entry)
 
-    def cut_short_by(self, error: DamageError) -> str:
+    def cut_short_by(self, error: Exception) -> str:
         """What to tell the operator of a journal that could not be read to its end."""
         samples, learning = self.model.samples, self.model.learning
         for entry in self.journal:

@@ -83,7 +83,7 @@ class Positions:
 
     def detach(self, feed: Feed) -> None:
         feed.on_end, feed.idle_since = None, time.monotonic()
-        if not feed.ended and not _resumable(feed.position):
+        if self._slots.get(feed.position.slot) is feed and not _resumable(feed.position):
             del self._slots[feed.position.slot]
 
     def expire(self, seconds: float, keep: int) -> None:
@@ -97,6 +97,12 @@ class Positions:
     def end_all(self, cause: OeelmError) -> None:
         for feed in self._slots.values():
             if not feed.ended:
+                feed.end(cause)
+
+    def end_resumable(self, cause: OeelmError) -> None:
+        """End the open streams that have an ID, and so can go on over another socket."""
+        for feed in self._slots.values():
+            if feed.on_end and feed.position.stream and not feed.ended:
                 feed.end(cause)
 
     def stored(self) -> list[Position]:

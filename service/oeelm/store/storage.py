@@ -31,7 +31,14 @@ def not_found(name: str) -> NotFoundError:
 class Holder(Protocol):
     """The model in memory, as its writer sees it."""
 
+    @property
+    def is_served(self) -> bool:
+        """Whether it has replayed its journal, and has not been dropped."""
+
     def describe(self) -> Description: ...
+
+    def reconnect_streams(self) -> None:
+        """Have the resumable streams connect again soon, so that a router places them anew."""
 
     def want_checkpoint(self) -> None:
         """Take checkpoints until the writer has no `failure`."""
@@ -162,8 +169,16 @@ class Storage(ABC):
     async def damaged(self) -> list[Damage]:
         """All that could not be read, until an operator removes it."""
 
+    async def check_at_rest(self) -> None:
+        """Raise `ConflictError` if others could change the models while they are copied out."""
+        return
+
     async def descriptions(self) -> list[Description]:
         """What the writers of all processes have published."""
+        return []
+
+    async def unheld(self) -> list[Description]:
+        """Those of the models that no process holds, if it falls to this one to report them."""
         return []
 
 

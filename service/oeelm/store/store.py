@@ -5,13 +5,12 @@ import logging
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from types import SimpleNamespace
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from oeelm.model import ServedModel, Snapshot
 from oeelm.store.contents import Checkpoint, Contents
-from oeelm.store.storage import Damage, Description, Storage, not_found
+from oeelm.store.storage import Damage, Description, Storage
 from oeelm.store.stored import StoredModel, new_generation
 from oeelm_client.errors import NotFoundError, OeelmError, StorageError, UnavailableError
 
@@ -65,23 +64,22 @@ class Store:
 
     async def elsewhere(self) -> list[Description]:
         """The models that other nodes hold, or none does, as they were last described."""
+        await self.confirm()
         described = await self.storage.descriptions()
         return [model for model in described if model["name"] not in self.models]
 
-    @property
-    def folder(self) -> Any:
-        return SimpleNamespace(damaged=self.storage.list_damaged)  # type: ignore[attr-defined]
+    async def unheld(self) -> list[Description]:
+        """The models that no node holds. Only one node of a fleet is given them."""
+        return [model for model in await self.storage.unheld() if model["name"] not in self.models]
 
-    def get(self, name: str) -> StoredModel:
-        if name not in self.models:
-            raise not_found(name)
-        return self.models[name]
+    async def confirm(self) -> None:
+        """Drop the models that have moved on, of which a node that was paused has yet to hear."""
+        if self.storage.shared:
+            await asyncio.gather(*(stored.writer.confirm() for stored in self.models.values()))
 
     # Start and stop
 
-    async def open(
-        self, describe: Callable[[StoredModel], Description] = lambda stored: {"name": stored.name}
-    ) -> None:
+    async def open(self, describe: Callable[[StoredModel], Description]) -> None:
         """Begin to load the models. Each is served as soon as it is ready."""
         self.describe = describe
         self._waiting = set(await self.storage.start())
@@ -138,7 +136,9 @@ class Store:
 
     # One model
 
-    async def fetch(self, name: str, stale_ok: bool = False) -> StoredModel:
+    async def fetch(
+        self, name: str, stale_ok: bool = False, patience: float | None = _LOAD_PATIENCE
+    ) -> StoredModel:
         """The model, loaded or taken over if need be, and known to be this server's.
 
         While a shared database is away that cannot be known. With `stale_ok` the copy in memory is
@@ -146,7 +146,7 @@ class Store:
         """
         for _ in range(3):  # it may be taken away again at once
             if name not in self.models or isinstance(self.models[name].ended, UnavailableError):
-                await self._wait_for_load(name)
+                await self._wait_for_load(name, patience)
             if stored := self.models.get(name):
                 await stored.writer.confirm()
                 if isinstance(stored.ended, StorageError) and not stale_ok:
@@ -157,16 +157,13 @@ class Store:
         raise UnavailableError(f"the model {name!r} is moving to another node")
 
     async def put(
-        self, name: str, model: ServedModel, snapshot: Snapshot, replace: bool | None = None
-    ) -> Any:
+        self, name: str, model: ServedModel, snapshot: Snapshot, replace: bool
+    ) -> tuple[StoredModel, bool]:
         """The model of this name, and whether it is new: `model`, whose state is `snapshot`.
 
         One that exists is kept unless `replace` is set. It is safely stored on return.
         """
-        both = await asyncio.shield(
-            self._shielded(self._put(name, model, snapshot, replace is not False))
-        )
-        return both[0] if replace is None else both
+        return await asyncio.shield(self._shielded(self._put(name, model, snapshot, replace)))
 
     async def delete(self, name: str) -> None:
         await asyncio.shield(self._shielded(self._delete(name)))
@@ -226,11 +223,11 @@ class Store:
         if not self.storage.shared:
             log.info("Loaded %d models", len(self.models))
 
-    async def _wait_for_load(self, name: str) -> None:
+    async def _wait_for_load(self, name: str, patience: float | None) -> None:
         if self._closing:
             raise UnavailableError("the server is stopping")
         load = self._start_load(name)
-        await asyncio.wait([load], timeout=_LOAD_PATIENCE)
+        await asyncio.wait([load], timeout=patience)
         if not load.done():
             raise UnavailableError(f"the model {name!r} is still replaying its journal")
         if not load.cancelled() and isinstance(error := load.exception(), Exception):
@@ -276,12 +273,11 @@ class Store:
     # For the models
 
     def forget(self, stored: StoredModel) -> None:
-        if self.models.get(stored.name) is stored:
+        if stored.is_served:
             del self.models[stored.name]
 
     def schedule_checkpoint(self, stored: StoredModel) -> None:
-        held = self.models.get(stored.name) is stored
-        if held and stored.checkpoint_due and stored not in self._checkpointers:
+        if stored.is_served and stored.checkpoint_due and stored not in self._checkpointers:
             self._checkpointers[stored] = asyncio.create_task(self._checkpoint_while_due(stored))
 
     async def _checkpoint_while_due(self, stored: StoredModel) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -33,6 +34,7 @@ log = logging.getLogger("oeelm")
 _SLICE_SECONDS = 0.002  # how long a batch or a replay holds the event loop at a time
 _TURN_SECONDS = 0.25  # how long one model replays while others wait to
 _BATCH_PATIENCE = 0.05  # seconds that a checkpoint waits for a batch while others wait for it
+_RECONNECT_SECONDS = 1.0  # over which the streams of all models connect again
 _ALARMS = ("changed", "returned", "sensor_stuck")
 
 
@@ -43,6 +45,7 @@ def new_generation() -> str:
 class Owner(Protocol):
     """The store, as its models see it."""
 
+    models: dict[str, "StoredModel"]
     checkpoint_samples: int
     describe: Callable[["StoredModel"], Description]
 
@@ -61,6 +64,7 @@ class StoredModel:
         self.name = writer.name
         self.writer = writer
         self.checkpoints = 0
+        self.earlier = contents.description  # what its last node said of it, if it had one
         self.ended: OeelmError | None = None  # why this copy takes no more changes
         self.last_used = time.monotonic()
         self._owner = owner
@@ -90,10 +94,6 @@ class StoredModel:
     @property
     def failures(self) -> int:
         return self.writer.failures
-
-    @property
-    def backing(self) -> Writer:
-        return self.writer
 
     # Samples
 
@@ -398,6 +398,15 @@ class StoredModel:
             self.drop(self.ended or UnavailableError(f"the model {self.name!r} was let go"))
 
     # For the writer
+
+    @property
+    def is_served(self) -> bool:
+        return self._owner.models.get(self.name) is self
+
+    def reconnect_streams(self) -> None:
+        cause = UnavailableError("connect again, since a node has joined")
+        delay = random.uniform(0, _RECONNECT_SECONDS)
+        asyncio.get_running_loop().call_later(delay, self.positions.end_resumable, cause)
 
     def describe(self) -> Description:
         return self._owner.describe(self)

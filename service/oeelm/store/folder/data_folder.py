@@ -126,6 +126,3 @@ class DataFolder(Storage):
 
     async def damaged(self) -> list[Damage]:
         return [*self._in_place.values(), *await asyncio.to_thread(self.layout.damaged)]
-
-    def list_damaged(self) -> list[Damage]:
-        return [*self._in_place.values(), *self.layout.damaged()]

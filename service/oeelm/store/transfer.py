@@ -1,0 +1,62 @@
+"""Copies every model from one storage to another, with its generation, streams and event times."""
+
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from oeelm.store.contents import Contents
+from oeelm.store.storage import Description, Storage
+from oeelm.store.store import Store
+from oeelm.store.stored import StoredModel
+from oeelm_client.errors import ConflictError, NotFoundError
+
+
+async def copy_models(
+    source: Storage, target: Storage, describe: Callable[[StoredModel], Description]
+) -> AsyncIterator[str]:
+    """Yields each name once its model is safely in `target`.
+
+    Nothing is copied if `target` has another model of one of the names. One that an interrupted
+    run has copied already is no obstacle.
+    """
+    reading, writing = Store(source, sys.maxsize), Store(target, sys.maxsize)
+    reading.describe = writing.describe = describe
+    await source.start()
+    await target.start()
+    await source.check_at_rest()
+    names, present = await source.names(), set(await target.names())
+    others = [
+        name
+        for name in names
+        if name in present and await _identity(reading, name) != await _identity(writing, name)
+    ]
+    if others:
+        raise ConflictError(
+            f"nothing was copied, since the destination has other models named {', '.join(others)}:"
+            " delete them there, or use an empty destination"
+        )
+    for name in names:
+        if name not in present:
+            try:
+                async with _loaded(reading, name) as stored:
+                    head = stored.head(segment=1)
+                    copy = StoredModel(Contents(head, stored.model), target.writer(name), writing)
+                    await copy.writer.create(head, stored.model.snapshot())
+                    await copy.close()
+            except NotFoundError:  # it was damaged, and `source.damaged` now says so
+                continue
+        yield name
+
+
+@asynccontextmanager
+async def _loaded(store: Store, name: str) -> AsyncIterator[StoredModel]:
+    stored = await store.fetch(name, patience=None)
+    try:
+        yield stored
+    finally:
+        await stored.close()
+
+
+async def _identity(store: Store, name: str) -> tuple[str, int]:
+    async with _loaded(store, name) as stored:
+        return stored.generation, stored.head(segment=1).entries

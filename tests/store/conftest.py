@@ -1,0 +1,1 @@
+from tests.fleet.conftest import database, postgres  # noqa: F401
