@@ -9,7 +9,7 @@ from tests.model.systems import LINEAR, PENDULUM, SATELLITE, linear, past_of, sa
 
 
 def file_of(model):
-    return model.snapshot().to_bytes()
+    return model.to_bytes()
 
 
 def small(settings, **more):

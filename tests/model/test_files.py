@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import safetensors.numpy
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from oeelm import ForwardModel, InputError
 from oeelm.model import Snapshot
 from oeelm_client import files
 from oeelm_client.predictor import Predictor
-from tests.model.systems import SATELLITE, satellite
+from tests.model.systems import SATELLITE, past_of, satellite
 
 
 @pytest.fixture(scope="module")
@@ -49,20 +49,20 @@ def test_a_loaded_model_goes_on_bit_for_bit(local_model, tmp_path):
     assert (loaded.spec, loaded.status()) == (model.spec, model.status())
     rest = *stream.rows(slice(700, None)), sources[700:]
     assert_array_equal(loaded.learn_many(*rest), model.learn_many(*rest))
-    assert loaded.snapshot().to_bytes() == model.snapshot().to_bytes()
+    assert loaded.to_bytes() == model.to_bytes()
 
 
 def test_a_pause_is_saved(model):
     paused = model.copy()
     paused.learning = False
-    assert not ForwardModel.restore(Snapshot.from_bytes(paused.snapshot().to_bytes())).learning
+    assert not ForwardModel.from_bytes(paused.to_bytes()).learning
 
 
 def test_a_snapshot_does_not_follow_its_model(model):
     twin = model.copy()
     snapshot = twin.snapshot()
     twin.learn_many(*satellite(20), sources="other")
-    assert snapshot.to_bytes() == model.snapshot().to_bytes()
+    assert snapshot.to_bytes() == model.to_bytes()
 
 
 def test_a_failed_save_keeps_the_old_file(model, tmp_path, monkeypatch):
@@ -78,13 +78,13 @@ def test_a_failed_save_keeps_the_old_file(model, tmp_path, monkeypatch):
 
 
 def test_a_truncated_file_is_refused(model, tmp_path):
-    data = model.snapshot().to_bytes()
+    data = model.to_bytes()
     for length in (9, 100, len(data) // 2, len(data) - 1):
         assert "truncated" in refusal(tmp_path, data[:length])
 
 
 def test_no_flipped_bit_goes_unnoticed(model):
-    data, rng = model.snapshot().to_bytes(), np.random.default_rng(0)
+    data, rng = model.to_bytes(), np.random.default_rng(0)
     header = 8 + int.from_bytes(data[:8], "little")
     for place in [*rng.integers(header, size=600), *rng.integers(header, len(data), size=100)]:
         damaged = bytearray(data)
@@ -170,10 +170,79 @@ def test_a_bad_predictor_file_is_refused(model):
     contents, arrays, _ = files.unpack("predictor", 2, dict, data)
     for bad, words in [
         (data[:-1], "truncated"),
-        (model.snapshot().to_bytes(), "its kind is 'model'"),
+        (model.to_bytes(), "its kind is 'model'"),
         (files.pack("predictor", 3, contents, arrays), "newer"),
         (files.pack("predictor", 1, contents | {"history": 1}, arrays), "inconsistent"),
         (files.pack("predictor", 1, contents | {"angles": ["no"]}, arrays), "inconsistent"),
     ]:
         with pytest.raises(InputError, match=words):
             Predictor.from_bytes(bad)
+
+
+def test_a_predictor_file_of_format_1_has_only_what_the_first_release_knows():
+    model = ForwardModel(**SATELLITE, history="auto", context=["tz"], missing="predict", features=8)
+    model.learn_many(*(stream := satellite(100)))
+    data = model.predictor().to_bytes(format=1)
+    contents, _, version = files.unpack("predictor", 1, dict, data)
+    assert (version, contents["history"]) == (1, 12)
+    assert set(contents) == {
+        "state",
+        "action",
+        "angles",
+        "quaternions",
+        "history",
+        "samples",
+        "unit",
+    }
+    query, past = stream.rows(50)[:2], past_of(stream, 50, 12)
+    found = Predictor.from_bytes(data).predict(*query, past=past)
+    assert_allclose(found, model.predict(*query, past=past), atol=1e-4)
+    with pytest.raises(InputError, match="format is 3"):
+        model.predictor().to_bytes(format=3)
+
+
+def edits(arrays):
+    """Each array of floats in turn, with finite numbers that no model would have made."""
+    for name, array in arrays.items():
+        if array.dtype.kind == "f" and array.size:
+            largest = float(np.finfo(array.dtype).max)
+            signs = np.resize([1, -1], array.shape)
+            for value in (largest, largest**0.5 * signs, largest**0.25 * signs, -1, 0, 1 / largest):
+                edited = np.broadcast_to(value, array.shape).astype(array.dtype)
+                yield f"{name} = {edited.flat[0]:g}", arrays | {name: edited}
+
+
+def test_a_model_file_with_edited_floats_is_refused_or_stays_finite(local_model):
+    model, stream = local_model(**SATELLITE, history=1, features=8), satellite(400)
+    model.learn_many(*stream.rows(slice(300)))
+    good, rest, harmful = Snapshot.from_bytes(model.to_bytes()), stream.rows(slice(300, None)), []
+    for edit, arrays in edits(good.arrays):
+        try:
+            loaded = ForwardModel.from_bytes(replace(good, arrays=arrays).to_bytes())
+        except InputError as refusal:
+            assert refusal.code == "bad_file"
+            continue
+        answers = [loaded.learn_many(*rest), loaded.rollout(rest.next_states[-1], rest.actions[:3])]
+        answers += loaded.predict(rest.states, rest.actions, past=([], []), return_std=True)
+        answers.append([*loaded.status().error.values(), loaded.status().skill])
+        if not all(np.isfinite(answer).all() for answer in answers):
+            harmful.append(edit)
+    assert harmful == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_predictor_file_with_edited_floats_is_refused_or_stays_finite(model):
+    contents, good, version = files.unpack("predictor", 2, dict, model.predictor().to_bytes())
+    stream = satellite(5)
+    for edit, arrays in edits(good):
+        try:
+            loaded = Predictor.from_bytes(files.pack("predictor", version, contents, arrays))
+        except InputError as refusal:
+            assert refusal.code == "bad_file"
+            continue
+        query = stream.states[0], stream.actions
+        answers = (
+            loaded.rollout(*query, past=([], [])),
+            *loaded.linearize(*query, past=([], []))[:3],
+        )
+        assert all(np.isfinite(answer).all() for answer in answers), edit

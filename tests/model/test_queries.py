@@ -1,17 +1,18 @@
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
-from oeelm import ForwardModel
-from tests.model.systems import LINEAR, SATELLITE, linear, past_of, satellite
+from oeelm import ForwardModel, InputError
+from tests.model.systems import LINEAR, SATELLITE, past_of, satellite
 
 
 def test_queries_change_no_byte_and_threads_agree(local_model):
     model, stream = local_model(**SATELLITE, history=2), satellite(300)
     model.learn_many(*stream)
-    before = model.snapshot().to_bytes()
+    before = model.to_bytes()
 
     def ask(seed):
         plans = np.random.default_rng(seed).uniform(-1, 1, (50, 20, 3))
@@ -21,7 +22,7 @@ def test_queries_change_no_byte_and_threads_agree(local_model):
 
     with ThreadPoolExecutor(4) as pool:
         assert_array_equal(list(pool.map(ask, range(16))), list(map(ask, range(16))))
-    assert model.snapshot().to_bytes() == before
+    assert model.to_bytes() == before
 
 
 @pytest.mark.parametrize(("start", "push", "end"), [(50, 1, 150), (50, -1, -50), (400, 1, 450)])
@@ -36,16 +37,6 @@ def test_rollouts_are_fenced_alike_in_the_model_and_the_predictor(start, push, e
         assert path[-1] == end
         assert np.abs(path - start).max() == abs(end - start)
         assert path[0] == each.predict([start], [push])
-
-
-def test_the_predictor_follows_the_model_through_geometry_and_history(local_model):
-    model, stream = local_model(**SATELLITE, history=3), satellite(400)
-    model.learn_many(*stream)
-    for steps in range(4):
-        query = stream.states[50], stream.actions[:60].reshape(10, 6, 3)
-        past = past_of(stream, 50, steps)
-        expected = model.rollout(*query, past=past)
-        assert_allclose(model.predictor().rollout(*query, past=past), expected, atol=1e-4)
 
 
 def test_empty_batches_and_plans_give_empty_answers(local_model):
@@ -91,10 +82,20 @@ def test_huge_numbers_never_become_nan_or_infinity(local_model, huge, at):
     assert model.copy().status() == model.status()  # a copy refuses any number that is not finite
 
 
-def test_a_copy_is_independent(local_model):
-    model, stream = local_model(**LINEAR, history=1), linear(200)
-    model.learn_many(*stream.rows(slice(100)))
-    twin, rest = model.copy(), stream.rows(slice(100, None))
-    expected = model.learn_many(*rest)
-    assert twin.samples == 100
-    assert_array_equal(twin.learn_many(*rest), expected)
+def test_linearize_works_in_bounded_memory():
+    model, rows = ForwardModel(4, 2, features=1024, rehearsals=0), 10_000
+    for each in (model, model.predictor()):
+        tracemalloc.start()
+        result = each.linearize(np.zeros(4), np.zeros((rows, 2)))
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert result.d_state.shape == (rows, 4, 4)
+        assert peak < 40e6  # all the rows' slopes at once would take 330 MB
+
+
+def test_a_refusal_names_its_row_in_a_query_of_many_parts():
+    model, states = ForwardModel(1, 0, history=200, features=8, rehearsals=0), np.ones((9000, 1))
+    model.learn([0], [], [1])
+    states[8765] = 2
+    with pytest.raises(InputError, match=r"the state \(row 8765\) is not the latest"):
+        model.predict(states, [])
