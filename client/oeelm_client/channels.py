@@ -172,6 +172,14 @@ class Channels:
                 f"the pose and the angles or quaternions give {listed(clash)} different meanings"
             )
         is_angle = len(pose.orientation) == 1
+        if (
+            is_angle
+            and len(self.state + self.action) == len(pose.position) + 1
+            and not self.history
+        ):
+            raise InputError(
+                "the pose leaves nothing to predict from; add a velocity, an action or a history"
+            )
         self.angles = angles + pose.orientation if is_angle else angles
         self.quaternions = quaternions if is_angle else (*quaternions, pose.orientation)
 

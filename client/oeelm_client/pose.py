@@ -18,6 +18,10 @@ from oeelm_client.limits import LARGEST, UPRIGHT
 from oeelm_client.network import Floats
 from oeelm_client.vectors import listed
 
+# A component this much smaller than the numbers that it came from is what rounding left of a zero,
+# such as a cart's sideways step. A learner would scale that noise up to the size of a signal.
+RESIDUE = 1e-14
+
 
 class Pose(NamedTuple):
     """The setting `pose`: names of state channels."""
@@ -67,7 +71,11 @@ class RobotAxes:
     def to_robot(self, states: Floats, values: Floats) -> Floats:
         if not len(self.vectors):
             return values
-        return self._multiply(values, self.matrix(states))
+        result = self._multiply(values, self.matrix(states))
+        turned = result[..., self.vectors]
+        size = np.maximum(np.abs(turned), np.abs(states[..., self.vectors])).max(-1, keepdims=True)
+        result[..., self.vectors] = np.where(np.abs(turned) < RESIDUE * size, 0.0, turned)
+        return result
 
     def to_world(self, states: Floats, values: Floats) -> Floats:
         if not len(self.vectors):

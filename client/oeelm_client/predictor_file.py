@@ -17,7 +17,8 @@ from oeelm_client.pose import Pose
 
 FORMAT = 2
 
-_LARGEST_WEIGHT = 1e120  # no learner comes near it, and sums of products of two stay finite
+# No learner comes near these, and within them no prediction or Jacobian overflows.
+_LARGEST, _LARGEST_HIDDEN = 1e120, 1e40
 
 
 class Parts(NamedTuple):
@@ -101,7 +102,8 @@ def _check(arrays: files.Arrays, encoding: Encoding) -> None:
     like = {name: np.broadcast_to(0.0, shape) for name, shape in shapes.items()}  # takes no memory
     files.check_arrays(arrays, like)
     for name, array in arrays.items():
-        if np.abs(array).max(initial=0) > _LARGEST_WEIGHT:
+        largest = _LARGEST_HIDDEN if name in ("weights", "bias") else _LARGEST
+        if np.abs(array).max(initial=0) > largest:
             raise ValueError(f"the array {name!r} holds an absurdly large number")
     for low, high in (("low", "high"), ("input_low", "input_high")):
         if (arrays[low] > arrays[high]).any():

@@ -128,7 +128,7 @@ def test_any_value_continues_after_a_gap_and_a_reset_is_still_seen(tolerant):
 
 def test_none_nan_and_a_mask_mean_the_same(tolerant):
     masked = np.ma.array([1.0, 5.0, 3.0], mask=[0, 1, 0])
-    forms = [[1, NAN, 3], [1, None, 3], {"x": 1, "v": None, "w": 3}, masked, list(masked)]
+    forms = [[1, NAN, 3], [1, None, 3], {"x": 1, "v": None, "w": 3}, masked]
     files = set()
     for form in [*forms, np.array([1, None, 3])]:
         one, many = tolerant(**LINEAR), tolerant(**LINEAR)

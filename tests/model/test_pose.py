@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from oeelm import ForwardModel, InputError, Predictor
 from oeelm.model import ModelSpec
-from tests.model.systems import CAR, DRONE, KINDS, car, past_of
+from tests.model.systems import CAR, DRONE, KINDS, car, past_of, random_actions
 
 UTM = np.array([512_345.0, 5_412_345.0, 400.0])
 
@@ -71,6 +71,27 @@ def test_learning_is_the_same_anywhere():
     assert_allclose(there[20:], moved(CAR, here, 2.0, UTM)[20:], atol=1e-2, rtol=0)
 
 
+def test_rounding_is_no_sideways_motion():
+    """This cart's sideways step is exactly zero, except for rounding, which grows with distance."""
+    actions = random_actions(600, 2, seed=0)
+    headings = np.cumsum(np.r_[0, 0.3 * actions[:, 1]])
+    steps = (1 + actions[:, :1]) * np.c_[np.cos(headings), np.sin(headings)][:-1]
+    path = np.c_[np.cumsum(np.r_[[[0, 0]], steps], axis=0), headings]
+    pose = {"position": ["s0", "s1"], "orientation": ["s2"]}
+    model, far = ForwardModel(3, 2, pose=pose, history=2, features=16), np.r_[UTM[:2], 0]
+    model.learn_many(path[:-1], actions, path[1:])
+    for each in (model, model.predictor()):
+        here, there = (
+            each.rollout(p[100], actions[100:110], past=(p[98:100], actions[98:100]))
+            for p in (path, path + far)
+        )
+        assert_allclose(there - far, here, atol=1e-6)
+    model.learn_many(path[:-1] + far, actions, path[1:] + far)
+    assert model.status().glitches == 0
+    with pytest.raises(InputError, match="nothing to predict from"):
+        ForwardModel(3, pose=pose)
+
+
 def test_the_position_has_no_fence_and_is_no_glitch_while_paused():
     model = ForwardModel(**CAR, features=32)
     model.learn_many(*(stream := car(1000)))
@@ -87,9 +108,9 @@ def test_the_std_turns_with_the_robot():
     rng, states = np.random.default_rng(0), np.zeros((1500, 3))
     steps = np.c_[rng.normal(1, 0.1, 1500), rng.normal(0, 0.001, 1500), np.zeros(1500)]
     pose = {"position": ["s0", "s1"], "orientation": "s2"}
-    model = ForwardModel(3, pose=pose, features=8)
-    model.learn_many(states, None, steps)
-    _, std = model.predict([[0, 0, 0], [0, 0, np.pi / 2]], None, return_std=True)
+    model = ForwardModel(3, 1, pose=pose, features=8)
+    model.learn_many(states, np.ones((1500, 1)), steps)
+    _, std = model.predict([[0, 0, 0], [0, 0, np.pi / 2]], [1], return_std=True)
     assert_allclose(std[:, :2], [[0.1, 0.001], [0.001, 0.1]], rtol=0.4)
 
 

@@ -65,7 +65,7 @@ def change(layout: Layout, before: Floats, after: Floats, out: Floats) -> int:
         quaternions.turn(quaternions.read(before, index), quaternions.read(after, index), out[at:])
         at += 3
     if len(layout.axes.vectors):
-        to_robot(layout.axes.orientation, before, layout.axes.outputs, out)
+        to_robot(layout.axes.orientation, before, layout.axes.vectors, layout.axes.outputs, out)
     return at
 
 
@@ -98,7 +98,7 @@ def encode(layout: Layout, window: Floats, out: Floats) -> None:
         out[at] = present[c]
         at += 1
     if len(layout.axes.inputs):
-        to_robot(layout.axes.orientation, present, layout.axes.inputs, out)
+        to_robot(layout.axes.orientation, present, layout.axes.vectors[1:], layout.axes.inputs, out)
     for c in layout.shown_angles:
         out[at], out[at + len(layout.shown_angles)] = math.sin(present[c]), math.cos(present[c])
         at += 1
@@ -133,7 +133,7 @@ def confine(layout: Layout, state: Floats, floor: Floats, ceiling: Floats) -> No
     """Move a state to the nearest one within a fence, which stands along the robot's axes."""
     velocities = layout.axes.vectors[1:]
     if len(velocities):
-        to_robot(layout.axes.orientation, state, velocities, state)
+        to_robot(layout.axes.orientation, state, velocities, velocities, state)
     for c in range(len(state)):
         state[c] = min(max(state[c], floor[c]), ceiling[c])
     if len(velocities):

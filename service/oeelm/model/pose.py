@@ -7,6 +7,7 @@ from oeelm.kernels.compiled import Floats, Ints, inlined, kernel
 from oeelm.model import quaternions
 from oeelm.model.quaternions import Matrix
 from oeelm_client.limits import LARGEST, UPRIGHT
+from oeelm_client.pose import RESIDUE
 
 
 class RobotAxes(NamedTuple):
@@ -19,10 +20,17 @@ class RobotAxes(NamedTuple):
 
 
 @kernel
-def to_robot(orientation: Ints, state: Floats, places: Ints, values: Floats) -> None:
-    """Turn the vectors that stand at `places` in `values`, given the state's orientation."""
+def to_robot(orientation: Ints, state: Floats, vectors: Ints, places: Ints, values: Floats) -> None:
+    """Turn what stands at `places` in `values`: the state's `vectors`, or their changes."""
     m = _matrix(orientation, state, places.shape[1])
     _multiply((m[0], m[3], m[6], m[1], m[4], m[7], m[2], m[5], m[8]), places, values)
+    for v, place in enumerate(places):
+        size = 0.0
+        for i in range(len(place)):
+            size = max(size, abs(values[place[i]]), abs(state[vectors[v, i]]))
+        for at in place:
+            if abs(values[at]) < RESIDUE * size:
+                values[at] = 0.0
 
 
 @kernel
