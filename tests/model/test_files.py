@@ -9,7 +9,7 @@ import safetensors.numpy
 from numpy.testing import assert_allclose, assert_array_equal
 
 from oeelm import ForwardModel, InputError
-from oeelm.model import Snapshot
+from oeelm.model import ServedModel, Snapshot
 from oeelm_client import files
 from oeelm_client.predictor import Predictor
 from tests.model.systems import SATELLITE, past_of, satellite
@@ -17,7 +17,7 @@ from tests.model.systems import SATELLITE, past_of, satellite
 
 @pytest.fixture(scope="module")
 def model():
-    model = ForwardModel(**SATELLITE, history=2, features=8, rehearsals=0)
+    model = ServedModel(**SATELLITE, history=2, features=8, rehearsals=0)
     model.learn_many(*satellite(300))
     return model
 

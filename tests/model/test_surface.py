@@ -3,6 +3,8 @@
 import copy
 import inspect
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -19,6 +21,12 @@ def test_the_constructor_shows_every_setting_with_its_default():
     assert ForwardModel(2).spec == ModelSpec.parse({"state": 2})
     with pytest.raises(InputError, match="unknown setting 'histroy'; try history"):
         ForwardModel(2, histroy=1)
+
+
+def test_only_the_documented_verbs_look_public():
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
+    names = [name for name in dir(ForwardModel(1)) if not name.startswith("_")]
+    assert [name for name in names if not re.search(rf"`(ForwardModel\.)?{name}\b", page)] == []
 
 
 def test_the_result_types_are_exported():

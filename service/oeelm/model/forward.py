@@ -6,21 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Never, Self
 
-import numpy as np
-
 from oeelm.kernels.compiled import Floats
 from oeelm.learners.base import Regime
 from oeelm.learners.default import FEATURES, REHEARSALS
 from oeelm.model import saving
 from oeelm.model.engine import Engine
 from oeelm.model.queries import Queries
-from oeelm.model.samples import Samples
 from oeelm.model.snapshot import Snapshot
 from oeelm.model.spec import ModelSpec
 from oeelm_client import files
 from oeelm_client.errors import InputError
 from oeelm_client.events import Body, Event
-from oeelm_client.frames import Packed
 from oeelm_client.predictor import Predictor
 from oeelm_client.results import Feature, Status
 from oeelm_client.sources import (
@@ -220,7 +216,9 @@ class ForwardModel(Queries):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """The model in a model file, which goes on bit for bit. A bad file raises `InputError`."""
-        return cls._around(saving.restore(Snapshot.from_bytes(data)))
+        snapshot = Snapshot.from_bytes(data)
+        saving.try_out(snapshot)
+        return cls._around(saving.restore(snapshot))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. If that fails or is cut short, an older file at `path` stays."""
@@ -237,63 +235,3 @@ class ForwardModel(Queries):
     def _snapshot(self) -> Snapshot:
         with self._writing:
             return saving.take_snapshot(self._engine)
-
-    # The steps of the above, apart, for the store. They are not part of the public interface.
-
-    @classmethod
-    def from_spec(cls, spec: ModelSpec) -> Self:
-        return cls._around(Engine(spec))
-
-    @staticmethod
-    def memory(spec: ModelSpec) -> int:
-        """About how many bytes a model of this spec takes at most, without allocating them."""
-        return Engine.memory(spec)
-
-    def check_many(
-        self,
-        states: Vectors,
-        actions: Vectors,
-        next_states: Vectors,
-        sources: Sources = None,
-        first: Firsts = None,
-    ) -> Samples:
-        """The first half of `learn_many`, which changes nothing."""
-        rows = self.channels.check_samples(states, actions, next_states)
-        return Samples(rows, check_sources(sources, len(rows)), check_firsts(first, len(rows)))
-
-    @property
-    def last_event_id(self) -> int:
-        """0 before the first event. It is cheap enough to read after every sample."""
-        return self._engine.log.last_id
-
-    def check_set_body(self, name: str) -> None:
-        """Raise what `set_body` would, and change nothing."""
-        self._engine.log.check_set_body(name)
-
-    def check_rename_body(self, number: int, name: str) -> None:
-        """Raise what `rename_body` would, and change nothing."""
-        self._engine.log.check_rename_body(number, name)
-
-    def apply(self, samples: Samples) -> Floats:
-        """The second half of `learn_many`: (N, S), predicted before each update."""
-        rows, names, first = samples
-        if rows.shape != (len(names), self.channels.sample_size) or len(first) != len(names):
-            raise InputError(f"samples of shape {rows.shape} are not this model's", "wrong_length")
-        if not rows.flags.carray or rows.dtype != np.float64:  # which would be compiled anew
-            rows = np.array(rows, np.float64, order="C")
-        with self._writing:
-            return self._engine.apply(rows, names, first)
-
-    def apply_one(self, row: Packed, source: str, first: bool | None) -> Packed:
-        """The second half of `learn`, whose first is `channels.check_sample`."""
-        with self._writing:
-            return self._engine.apply_one(row, source, first).tobytes()
-
-    def snapshot(self) -> Snapshot:
-        """A quick copy of the whole state. Its `to_bytes()` is slower, and is the model file."""
-        return self._snapshot()
-
-    @classmethod
-    def restore(cls, snapshot: Snapshot, fresh: bool = False) -> Self:
-        """Allocates `memory(snapshot.spec)`. Arrays that do not fit the spec raise `bad_file`."""
-        return cls._around(saving.restore(snapshot, fresh))

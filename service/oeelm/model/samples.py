@@ -6,7 +6,7 @@ from oeelm.kernels.compiled import Floats
 
 
 class Samples(NamedTuple):
-    """Samples that passed `ForwardModel.check_many`, so that `apply` cannot refuse them.
+    """Samples that passed `ServedModel.check_many`, so that `apply` cannot refuse them.
 
     The numbers are as they came, and nothing here depends on what the model has learned. Samples
     that are rebuilt from their fields, or applied in parts, have the same effect bit for bit.

@@ -12,6 +12,8 @@ from oeelm.model.snapshot import Snapshot
 from oeelm_client import files
 from oeelm_client.encoding import Encoding
 
+_TRIAL_SAMPLES = 200  # enough for every step of a learner to have run
+
 
 def take_snapshot(engine: Engine) -> Snapshot:
     names, sources = engine.sources.export()
@@ -27,7 +29,6 @@ def restore(snapshot: Snapshot, fresh: bool = False) -> Engine:
         engine = Engine(snapshot.spec)
         engine.learning = snapshot.learning
         engine.learner.restore(_under("learner.", snapshot.arrays), snapshot.format)
-        _check_answers(engine)
         if fresh:
             engine.inherited[:] = engine.totals()
         else:
@@ -36,6 +37,24 @@ def restore(snapshot: Snapshot, fresh: bool = False) -> Engine:
     except ValueError as error:
         raise files.inconsistent("model", error) from None
     return engine
+
+
+def try_out(snapshot: Snapshot) -> None:
+    """Refuse a file whose learner would soon predict NaN, by teaching a throwaway copy of it.
+
+    Edited numbers can each be within their bounds and still make no sense together, as in a
+    covariance that is not positive definite. A checkpoint of our own needs no such trial.
+    """
+    engine = restore(snapshot)
+    learner, encoding, rng = engine.learner, engine.encoding, np.random.default_rng(0)
+    low, high = learner.input_range()
+    x = low + rng.random((_TRIAL_SAMPLES, encoding.inputs)) * (high - low)
+    y, std = learner.predict(x), learner.std(x[:1])
+    learner.learn(x, y[::-1].copy(), np.empty_like(y), np.empty(len(x), np.bool_))
+    numbers = y, std, learner.predict(x), learner.std(x[:1]), *learner.export().values()
+    if not all(np.isfinite(array).all() for array in numbers):
+        cause = ValueError("its learner's numbers do not stay finite as it learns")
+        raise files.inconsistent("model", cause)
 
 
 def _restore_own(engine: Engine, snapshot: Snapshot) -> None:
@@ -70,14 +89,6 @@ def _check_size(snapshot: Snapshot) -> None:
     spec = snapshot.spec.model_copy(update={"rehearsals": 0})  # its samples may be few as yet
     if learner_memory(spec, Encoding(spec.channels())) > 10 * held + 2**26:
         raise ValueError("it holds far less than a model of its settings does")
-
-
-def _check_answers(engine: Engine) -> None:
-    """Numbers that are each within bounds may still overflow together."""
-    low, high = engine.learner.input_range()
-    x = np.stack((low, low / 2 + high / 2, high))
-    if not np.isfinite([engine.learner.predict(x), engine.learner.std(x)]).all():
-        raise ValueError("its learner's predictions are not finite")
 
 
 def _prefixed(prefix: str, arrays: files.Arrays) -> files.Arrays:
