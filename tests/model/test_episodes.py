@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from oeelm import ForwardModel, InputError
-from oeelm.model import Samples
+from oeelm.model import Samples, ServedModel
 from oeelm.model.sources import MAX_SOURCES
 from tests.model.systems import LINEAR, PENDULUM, SATELLITE, linear, past_of, satellite
 
@@ -134,6 +134,7 @@ def test_checked_samples_can_be_journalled_and_applied_in_parts(local_model):
     stream.states[:, :4] *= 1.01
     direct, replayed = local_model(**SATELLITE, history=1), local_model(**SATELLITE, history=1)
     fresh = file_of(replayed)
+    replayed = ServedModel.from_bytes(fresh)
     checked = replayed.check_many(*stream, sources="arm")
     assert file_of(replayed) == fresh
     rows = np.frombuffer(checked.rows.tobytes()).reshape(50, -1)
@@ -143,7 +144,7 @@ def test_checked_samples_can_be_journalled_and_applied_in_parts(local_model):
     direct.learn_many(*stream, sources="arm")
     assert file_of(replayed) == file_of(direct)
     with pytest.raises(InputError, match="not this model's"):
-        local_model(**LINEAR).apply(rebuilt)
+        ServedModel(**LINEAR).apply(rebuilt)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from oeelm import ForwardModel, InputError
-from oeelm.model import ModelSpec
+from oeelm.model import ModelSpec, ServedModel
 from tests.model.systems import SATELLITE, satellite
 
 ARM = {"state": ["a", "b", "w", "x", "y", "z"], "action": ["u"]}
@@ -71,7 +71,7 @@ def test_a_channel_named_like_a_derived_input_keeps_its_own_weight():
 
 @pytest.mark.parametrize("settings", [{}, {"history": 4, "features": 300}, {"learner": "classic"}])
 def test_memory_is_known_in_advance(settings):
-    model = ForwardModel(**SATELLITE, **settings)
+    model = ServedModel(**SATELLITE, **settings)
     model.learn_many(*satellite(1024), sources=range(1024))
     taken = sum(array.nbytes for array in model.snapshot().arrays.values())
-    assert 0.8 * taken < ForwardModel.memory(model.spec) < 3 * taken
+    assert 0.8 * taken < ServedModel.memory(model.spec) < 3 * taken

@@ -235,3 +235,6 @@ class ForwardModel(Queries):
     def _snapshot(self) -> Snapshot:
         with self._writing:
             return saving.take_snapshot(self._engine)
+
+    snapshot = _snapshot
+    memory = staticmethod(Engine.memory)
