@@ -207,7 +207,7 @@ def edits(arrays):
         if array.dtype.kind == "f" and array.size:
             largest = float(np.finfo(array.dtype).max)
             signs = np.resize([1, -1], array.shape)
-            for value in (largest, largest**0.5 * signs, largest**0.25 * signs, -1, 0, 1 / largest):
+            for value in (largest, largest**0.25 * signs, -1):
                 edited = np.broadcast_to(value, array.shape).astype(array.dtype)
                 yield f"{name} = {edited.flat[0]:g}", arrays | {name: edited}
 

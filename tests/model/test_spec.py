@@ -1,9 +1,11 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from oeelm import ForwardModel, InputError
 from oeelm.model import ModelSpec, ServedModel
-from tests.model.systems import SATELLITE, satellite
+from tests.model.systems import SATELLITE
 
 ARM = {"state": ["a", "b", "w", "x", "y", "z"], "action": ["u"]}
 
@@ -71,7 +73,9 @@ def test_a_channel_named_like_a_derived_input_keeps_its_own_weight():
 
 @pytest.mark.parametrize("settings", [{}, {"history": 4, "features": 300}, {"learner": "classic"}])
 def test_memory_is_known_in_advance(settings):
-    model = ServedModel(**SATELLITE, **settings)
-    model.learn_many(*satellite(1024), sources=range(1024))
-    taken = sum(array.nbytes for array in model.snapshot().arrays.values())
-    assert 0.8 * taken < ServedModel.memory(model.spec) < 3 * taken
+    spec = ServedModel(**SATELLITE, **settings).spec
+    tracemalloc.start()
+    model = ServedModel.from_spec(spec)
+    taken, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert 0.8 * taken < ServedModel.memory(model.spec) < 1.5 * taken
