@@ -23,6 +23,7 @@ from oeelm_client.errors import (
 if TYPE_CHECKING:
     from oeelm_client.async_client import AsyncClient, AsyncRemoteModel
     from oeelm_client.client import Client, RemoteModel
+    from oeelm_client.events import Body, Event
     from oeelm_client.local import LocalPredictor
     from oeelm_client.predictor import Predictor
     from oeelm_client.results import Feature, Linearization, Status
@@ -31,11 +32,13 @@ __all__ = [
     "AccessError",
     "AsyncClient",
     "AsyncRemoteModel",
+    "Body",
     "BusyError",
     "Client",
     "ConflictError",
     "DeadlineError",
     "DisconnectedError",
+    "Event",
     "Feature",
     "InputError",
     "LimitError",
@@ -61,6 +64,8 @@ _MODULES = {
     "RemoteModel": "client",
     "LocalPredictor": "local",
     "Predictor": "predictor",
+    "Body": "events",
+    "Event": "events",
     "Feature": "results",
     "Linearization": "results",
     "Status": "results",

@@ -4,12 +4,14 @@ import asyncio
 import os
 import ssl
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, NoReturn, overload
 
 import httpx
 from typing_extensions import Self
 
 from oeelm_client.channels import Past
+from oeelm_client.events import Body, Event
 from oeelm_client.local import LocalPredictor
 from oeelm_client.network import Floats
 from oeelm_client.remote import asynchronous, catalogue, forks
@@ -114,6 +116,18 @@ class AsyncRemoteModel(Attached):
     async def features(self) -> list[Feature]:
         return await self._run(self._queries.features())
 
+    async def events(self, after: int = 0) -> list[Event]:
+        return await self._run(self._queries.events(after))
+
+    async def bodies(self) -> list[Body]:
+        return await self._run(self._queries.bodies())
+
+    async def set_body(self, name: str) -> None:
+        await self._run(self._queries.set_body(name))
+
+    async def rename_body(self, number: int, name: str) -> None:
+        await self._run(self._queries.rename_body(number, name))
+
     @property
     def learning(self) -> NoReturn:
         raise AttributeError("await status() to read `learning`, and set_learning(on) to set it")
@@ -199,8 +213,12 @@ class AsyncClient:
         settings = catalogue.given_settings(locals())
         return await self._attach(catalogue.describe(self._endpoint, name, settings))
 
-    async def load(self, name: str, path: str | os.PathLike[str]) -> AsyncRemoteModel:
-        return await self._attach(catalogue.load(self._endpoint, name, path))
+    async def load(
+        self, name: str, path: str | os.PathLike[str], *, fresh: bool = False
+    ) -> AsyncRemoteModel:
+        return await self._attach(
+            catalogue.load(self._endpoint, name, Path(path).read_bytes(), fresh)
+        )
 
     async def models(self) -> list[Description]:
         return (await asynchronous.run(catalogue.listing(self._endpoint), self._http))["models"]

@@ -6,12 +6,14 @@ import os
 import ssl
 import threading
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, overload
 
 import httpx
 from typing_extensions import Self
 
 from oeelm_client.channels import Past
+from oeelm_client.events import Body, Event
 from oeelm_client.local import LocalPredictor
 from oeelm_client.network import Floats
 from oeelm_client.remote import catalogue, forks, threaded
@@ -119,6 +121,20 @@ class RemoteModel(Attached):
     def features(self) -> list[Feature]:
         return self._run(self._queries.features())
 
+    def events(self, after: int = 0) -> list[Event]:
+        """The events whose id is above `after`, oldest first, each with the server's `time`."""
+        return self._run(self._queries.events(after))
+
+    def bodies(self) -> list[Body]:
+        return self._run(self._queries.bodies())
+
+    def set_body(self, name: str) -> None:
+        """Wait for the samples so far, which stay the earlier body's, and change to this one."""
+        self._run(self._queries.set_body(name))
+
+    def rename_body(self, number: int, name: str) -> None:
+        self._run(self._queries.rename_body(number, name))
+
     @property
     def learning(self) -> bool:
         """Set it to `False` to pause the model, for all its clients."""
@@ -220,9 +236,12 @@ class Client:
         settings = catalogue.given_settings(locals())
         return self._attach(catalogue.describe(self._endpoint, name, settings))
 
-    def load(self, name: str, path: str | os.PathLike[str]) -> RemoteModel:
-        """Upload a model file under this name, replacing any model that has it, and attach."""
-        return self._attach(catalogue.load(self._endpoint, name, path))
+    def load(self, name: str, path: str | os.PathLike[str], *, fresh: bool = False) -> RemoteModel:
+        """Upload a model file under this name, replacing any model that has it, and attach.
+
+        With `fresh`, the model is the file's `copy(fresh=True)`, for a sister robot.
+        """
+        return self._attach(catalogue.load(self._endpoint, name, Path(path).read_bytes(), fresh))
 
     def models(self) -> list[Description]:
         """Each model's name, spec and status, as the server describes it."""

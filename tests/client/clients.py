@@ -10,6 +10,15 @@ import numpy as np
 from oeelm_client import AsyncClient, AsyncRemoteModel
 
 SPEC = {"state": ["q", "dq"], "action": ["torque"], "history": 2, "features": 16}
+CAR = {
+    "state": ["x", "y", "yaw", "speed"],
+    "action": ["throttle", "steer", "volts"],
+    "features": 16,
+    "history": "auto",
+    "pose": {"position": ["x", "y"], "orientation": ["yaw"]},
+    "context": ["volts"],
+    "missing": "predict",
+}
 
 
 def swings(rows, seed=0):
@@ -20,6 +29,22 @@ def swings(rows, seed=0):
         q, dq = states[t]
         states[t + 1] = q + 0.05 * dq, 0.98 * dq + 0.05 * (3 * torque - 5 * np.sin(q))
     return states[:-1], actions, states[1:]
+
+
+def drive(rows):
+    """The same for a car: x, y, yaw and speed, under throttle, steering and a battery's voltage."""
+    actions = np.random.default_rng(0).uniform([0, -1, 11], [1, 1, 12], (rows, 3))
+    states = np.zeros((rows + 1, 4))
+    for t, (throttle, steer, volts) in enumerate(actions):
+        _, _, yaw, speed = states[t]
+        rates = (
+            np.cos(yaw) * speed,
+            np.sin(yaw) * speed,
+            steer * speed,
+            throttle * volts - 3 * speed,
+        )
+        states[t + 1] = states[t] + 0.05 * np.array(rates)
+    return states[:-1].copy(), actions, states[1:]
 
 
 def rows_of(samples):

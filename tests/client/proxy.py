@@ -16,7 +16,7 @@ class Proxy:
         self.requests_flow, self.replies_flow = threading.Event(), threading.Event()
         self.requests_flow.set()
         self.replies_flow.set()
-        self.cuts = self.stalls = 0
+        self.cuts = self.stalls = self.held = 0
         self._port, self._budget, self._stall_every = port, budget, stall_every
         self._random = random.Random(0)
         self._sockets = []
@@ -60,6 +60,7 @@ class Proxy:
     def _carry(self, source, sink, flow, budget, stalled):
         with contextlib.suppress(OSError):
             while budget and (data := source.recv(min(budget, 65536))):
+                self.held += not flow.is_set()
                 flow.wait()
                 if stalled.is_set():
                     return

@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
+from safetensors.numpy import load, load_file
 
 from oeelm import ForwardModel
 from oeelm_client import BusyError, DeadlineError, InputError, ModelDeletedError, ModelReplacedError
@@ -20,8 +21,7 @@ from tests.serving import wait_until
 def assert_same_model(remote, local, folder):
     """Bit for bit, in all but the name of the source, which is random."""
     remote.save(folder / "remote")
-    ours, expected = ForwardModel.load(folder / "remote").snapshot(), local.snapshot()
-    assert_equal(ours.arrays, expected.arrays)
+    assert_equal(load_file(folder / "remote"), load(local.to_bytes()))
 
 
 def attach(client, name):

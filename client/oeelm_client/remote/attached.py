@@ -21,8 +21,7 @@ class Attached:
         self.name: str = description["name"]
         self.spec: dict[str, Any] = description["spec"]
         self.buffer = endpoint.buffer  # the most samples that `send` lets be `pending`
-        fields = ("state", "action", "angles", "quaternions", "history")
-        self.channels = Channels(*(self.spec[field] for field in fields))
+        self.channels = Channels.from_spec(self.spec)
         self._session = Session(endpoint, self.name, description["generation"])
         self._make_verbs()
 

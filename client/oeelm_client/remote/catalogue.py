@@ -1,9 +1,8 @@
 """The verbs of a client, which concern a server's models as wholes."""
 
-import os
-from pathlib import Path
 from typing import Any
 
+from oeelm_client.errors import OeelmError
 from oeelm_client.remote.endpoint import Endpoint, Operation, model_path
 
 Description = dict[str, Any]
@@ -23,16 +22,19 @@ def describe(endpoint: Endpoint, name: str, settings: dict[str, Any]) -> Operati
     return dict(response.json())
 
 
-def listing(endpoint: Endpoint) -> Operation[dict[str, list[Description]]]:
-    """The `models`, and those that are `damaged`."""
+def listing(endpoint: Endpoint) -> Operation[dict[str, list[Any]]]:
+    """The `models`, and those that are `loading` or `damaged`."""
     response = yield from endpoint.call("GET", "/v1/models")
     return dict(response.json())
 
 
-def load(endpoint: Endpoint, name: str, path: str | os.PathLike[str]) -> Operation[Description]:
-    route, data = model_path(name) + "/snapshot", Path(path).read_bytes()
+def load(endpoint: Endpoint, name: str, data: bytes, fresh: bool) -> Operation[Description]:
+    route = model_path(name) + ("/snapshot?fresh=true" if fresh else "/snapshot")
     response = yield from endpoint.call("PUT", route, data, repeatable=False)
-    return dict(response.json())
+    description = dict(response.json())
+    if fresh and "body_name" not in description:  # which came with the same release
+        raise OeelmError(f"the server is too old for `fresh`, and imported {name!r} as it was")
+    return description
 
 
 def delete(endpoint: Endpoint, name: str) -> Operation[None]:

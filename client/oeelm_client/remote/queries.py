@@ -1,4 +1,4 @@
-"""The verbs that ask a remote model. Each answer takes in the samples given before it."""
+"""The verbs that ask or change a remote model. Each answer takes in the samples given before it."""
 
 import os
 import weakref
@@ -11,15 +11,18 @@ import numpy as np
 from oeelm_client import files, frames
 from oeelm_client.channels import Channels, Past, Query
 from oeelm_client.errors import LimitError, OeelmError
+from oeelm_client.events import Body, Event, check_after, check_body_name, check_body_number
 from oeelm_client.local import LocalPredictor
 from oeelm_client.network import Floats
-from oeelm_client.predictor import Predictor
+from oeelm_client.predictor import FORMAT, Predictor
 from oeelm_client.remote.endpoint import Operation, closed, model_path
 from oeelm_client.remote.learning import Learning, wire_source
 from oeelm_client.remote.outbox import Ticket
 from oeelm_client.remote.session import Session
 from oeelm_client.results import Feature, Linearization, Status
 from oeelm_client.vectors import Vectors
+
+_PREDICTOR = f"/predictor?format={FORMAT}"  # the newest that this client reads
 
 
 class Queries:
@@ -101,8 +104,23 @@ class Queries:
         return msgspec.convert(description, Status)
 
     def set_learning(self, on: bool) -> Operation[None]:
-        yield from self._learning.drain()
-        yield from self._ask("PATCH", "", {"learning": bool(on)})
+        yield from self._change("PATCH", "", {"learning": bool(on)})
+
+    def events(self, after: object) -> Operation[list[Event]]:
+        reply = yield from self._ask("GET", f"/events?after={check_after(after)}")
+        return msgspec.convert(reply["events"], list[Event])
+
+    def bodies(self) -> Operation[list[Body]]:
+        reply = yield from self._ask("GET", "/bodies")
+        return msgspec.convert(reply["bodies"], list[Body])
+
+    def set_body(self, name: object) -> Operation[None]:
+        """Each call makes an event, so it is not repeated after a lost reply."""
+        yield from self._change("PUT", "/body", {"name": check_body_name(name)}, repeatable=False)
+
+    def rename_body(self, number: object, name: object) -> Operation[None]:
+        payload = {"number": check_body_number(number), "name": check_body_name(name)}
+        yield from self._change("PUT", "/body", payload)
 
     def features(self) -> Operation[list[Feature]]:
         reply = yield from self._ask("GET", "/features")
@@ -114,7 +132,7 @@ class Queries:
 
     def predictor(self) -> Operation[LocalPredictor]:
         yield from self._learning.catch_up()
-        frozen = Predictor.from_bytes((yield from self._download("/predictor")))
+        frozen = Predictor.from_bytes((yield from self._download(_PREDICTOR)))
         return LocalPredictor(frozen, lambda: self._session.samples)
 
     def keep_fresh(self, local: LocalPredictor, seconds: float) -> Operation[None]:
@@ -135,7 +153,7 @@ class Queries:
             outcome: Predictor | OeelmError
             try:
                 self._session.outbox.check_open()
-                outcome = Predictor.from_bytes((yield from self._download("/predictor")))
+                outcome = Predictor.from_bytes((yield from self._download(_PREDICTOR)))
             except OeelmError as error:
                 outcome = error.with_traceback(None)
             _hand_over(outcome, target())
@@ -148,6 +166,17 @@ class Queries:
     def _ask(self, method: str, route: str, payload: object = None) -> Operation[dict[str, Any]]:
         yield from self._learning.catch_up()
         response = yield from self._session.endpoint.call(method, self._path + route, payload)
+        return self._read(response)
+
+    def _change(
+        self, method: str, route: str, payload: object, *, repeatable: bool = True
+    ) -> Operation[None]:
+        """Unlike a query, a change never overtakes the samples that were given before it."""
+        yield from self._learning.drain()
+        call, path = self._session.endpoint.call, self._path + route
+        self._read((yield from call(method, path, payload, repeatable=repeatable)))
+
+    def _read(self, response: httpx.Response) -> dict[str, Any]:
         reply: dict[str, Any] = msgspec.json.decode(response.content)
         if generation := response.headers.get("Oeelm-Generation") or reply.get("generation"):
             self._session.check_generation(generation)

@@ -54,7 +54,7 @@ class Session:
         self.outbox = Outbox(self.name)
         self.lost = 0  # samples that the server acknowledged, and later did not have
         self.problem = ""  # why the last connection was lost, until another one works
-        self.disk_full = False  # the server cannot store the oldest sample, for now
+        self.disk_full = False  # the server cannot store samples for now, whatever its storage is
         self._silence = self._usual_silence  # seconds after which a connection is given up
         self._failures = 0
         self._ready = False
@@ -166,7 +166,14 @@ class Session:
             self.opened.done or response.status_code in _GATEWAY_ERRORS
         ):
             self.end(error)
+        elif self.opened.done:
+            self._note_storage(error)
         raise ConnectionError(error.message)
+
+    def _note_storage(self, error: errors.OeelmError) -> None:
+        if isinstance(error, errors.StorageError) and not self.disk_full:
+            self.disk_full = True
+            log.warning("Samples for %r wait in the buffer: %s", self.name, error)
 
     def _assemble(self) -> Reply | None:
         """The frame whose last fragment has come, or `None` if its type is a newer server's."""
@@ -193,9 +200,7 @@ class Session:
         if isinstance(error, errors.StreamEndedError):
             self.end(error)
             raise ConnectionError(error.message)
-        if isinstance(error, errors.StorageError) and not self.disk_full:
-            self.disk_full = True
-            log.warning("Samples for %r wait in the buffer: %s", self.name, error)
+        self._note_storage(error)
         if error.retryable and reply.seq:  # the `seq` is not used up: reconnect, and send it again
             raise ConnectionError(error.message)
         self.outbox.settle(reply.seq, error)

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from oeelm.cli import demo, models, replay, serve
+from oeelm.cli import demo, fleet, models, replay, serve
 from oeelm.cli.terminal import plain
 
 
@@ -33,6 +33,7 @@ app.command()(serve.serve)
 app.command()(demo.demo)
 app.command()(replay.replay)
 app.add_typer(models.app, name="models")
+app.add_typer(fleet.app, name="fleet")
 
 
 @app.callback()

@@ -1,26 +1,32 @@
 """`oeelm models`: the models of a running server."""
 
 import json
-import os
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from oeelm.cli.terminal import plain, print_table
+from oeelm_client.errors import OeelmError
 
 if TYPE_CHECKING:
-    import httpx
+    from oeelm.cli.remote import Server
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="List, show, export, import and delete a server's models. OEELM_TOKEN gives the token.",
+    help="Inspect, export, import and delete a server's models. OEELM_TOKEN gives the token.",
 )
 
 LOCAL = "http://127.0.0.1:8000"
 _TIMEOUT = 120.0  # seconds, since a large model takes long to copy
+_EVENTS_TIMEOUT = 10.0  # after which --follow says that the server is away
+_EVENTS_PAUSE = 0.5  # seconds between two requests of --follow
 
 Url = Annotated[str, Option(envvar="OEELM_URL", help="The server.")]
 Name = Annotated[str, Argument(help="The model's name.")]
@@ -30,14 +36,16 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask, even at a terminal
 
 @app.command("list")
 def list_models(url: Url = LOCAL, as_json: Json = False) -> None:
-    """List the models, and any that are damaged."""
-    listing = _request("GET", url).json()
+    """List the models, and any that are loading or damaged."""
+    listing = _server(url).listing()
     if as_json:
         typer.echo(json.dumps(listing, indent=2))
         return
     columns = ["name", "samples", "learning", "streams", "normalised_error", "skill"]
     columns += ["refused", "idle_seconds", "body_name"]
     print_table(columns, ([model.get(key) for key in columns] for model in listing["models"]))
+    for name in listing.get("loading", ()):
+        typer.echo(plain(f"Loading: {name}"))
     for damage in listing["damaged"]:
         typer.echo(plain("Damaged: {name}, kept in {path}: {reason}".format(**damage)))
 
@@ -45,7 +53,7 @@ def list_models(url: Url = LOCAL, as_json: Json = False) -> None:
 @app.command()
 def show(name: Name, url: Url = LOCAL, as_json: Json = False) -> None:
     """Show a model's settings, status, and how each channel is doing."""
-    model = _request("GET", url, name).json()
+    model = _server(url).get(name).json()
     if as_json:
         typer.echo(json.dumps(model, indent=2))
         return
@@ -64,13 +72,31 @@ def show(name: Name, url: Url = LOCAL, as_json: Json = False) -> None:
 
 
 @app.command()
+def events(
+    name: Name,
+    url: Url = LOCAL,
+    after: Annotated[int, Option(min=0, help="Only the events with a higher id.")] = 0,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until interrupted.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each.")] = False,
+) -> None:
+    """Print what a model has noticed or was told about its body, oldest first."""
+    server, count = _server(url, _EVENTS_TIMEOUT), 0
+    with suppress(KeyboardInterrupt):
+        for event in _events(server, name, after, follow):
+            typer.echo(json.dumps(event) if as_json else _event_line(event))
+            count += 1
+    if not (count or follow or as_json):
+        typer.echo(f"No events after {after}" if after else "No events", err=True)
+
+
+@app.command()
 def export(
     name: Name, file: Annotated[Path, Argument(help="Where to write it.")], url: Url = LOCAL
 ) -> None:
     """Save a model's file."""
     from oeelm_client.files import write_atomically
 
-    response = _request("GET", url, name, "/snapshot")
+    response = _server(url).get(name, "/snapshot")
     write_atomically(file, response.content)
     typer.echo(f"Exported {name} at {response.headers['Oeelm-Samples']} samples to {file}")
 
@@ -81,12 +107,16 @@ def import_model(
     file: Annotated[Path, Argument(help="A model's file.")],
     url: Url = LOCAL,
     yes: Yes = False,
+    fresh: Annotated[
+        bool,
+        Option("--fresh", help="For a sister robot: keep the knowledge, but no counter or event."),
+    ] = False,
 ) -> None:
     """Create a model from a file, or roll one back to it."""
     data = file.read_bytes()
-    if _asks(yes) and any(m["name"] == name for m in _request("GET", url).json()["models"]):
+    if _asks(yes) and _exists(name, _server(url).listing()):
         typer.confirm(f"Replace {name}, and lose what it has learned?", abort=True)
-    model = _request("PUT", url, name, "/snapshot", data).json()
+    model = _server(url).load(name, data, fresh)
     typer.echo(f"Imported {name} at {model['samples']} samples")
 
 
@@ -95,25 +125,52 @@ def delete(name: Name, url: Url = LOCAL, yes: Yes = False) -> None:
     """Delete a model and all that it has learned."""
     if _asks(yes):
         typer.confirm(f"Delete {name}?", abort=True)
-    _request("DELETE", url, name)
+    _server(url).delete(name)
     typer.echo(f"Deleted {name}")
+
+
+def _events(server: "Server", name: str, after: int, follow: bool) -> Iterator[dict[str, Any]]:
+    """With `follow`, this outlasts a restart of the server and an import over the model."""
+    generation, away = None, False
+    while True:
+        try:
+            response, away = server.get(name, f"/events?after={after}"), False
+        except OeelmError as error:
+            if not (generation and error.retryable):
+                raise
+            if not away:
+                typer.echo(plain(f"Waiting for the server: {error}"), err=True)
+            away = True
+        else:
+            earlier, generation = generation, response.headers["Oeelm-Generation"]
+            if earlier not in (None, generation):
+                typer.echo(f"{name} was replaced. These are the new model's events.", err=True)
+                after = 0
+                continue
+            for event in response.json()["events"]:
+                after = event["id"]
+                yield event
+        if not follow:
+            return
+        time.sleep(_EVENTS_PAUSE)
+
+
+def _event_line(event: dict[str, Any]) -> str:
+    """An event that came with an imported file has no time."""
+    seconds = event["time"]
+    when = "" if seconds is None else f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
+    return plain(f"{event['id']:>4}  {when:19}  {event['kind']:16}  {event['summary']}")
+
+
+def _exists(name: str, listing: dict[str, list[Any]]) -> bool:
+    return name in [*(model["name"] for model in listing["models"]), *listing.get("loading", ())]
 
 
 def _asks(yes: bool) -> bool:
     return not yes and sys.stdin.isatty()
 
 
-def _request(
-    method: str, url: str, name: str | None = None, route: str = "", upload: bytes | None = None
-) -> "httpx.Response":
-    """One request, made as the Python client makes it. It opens no stream."""
-    import httpx
+def _server(url: str, timeout: float = _TIMEOUT) -> "Server":
+    from oeelm.cli.remote import Server
 
-    from oeelm_client.remote import threaded
-    from oeelm_client.remote.endpoint import BUFFER, Endpoint, model_path
-
-    token = os.environ.get("OEELM_TOKEN", "").strip()
-    endpoint = Endpoint(url, token, _TIMEOUT, BUFFER, tls=None)
-    path = "/v1/models" if name is None else model_path(name) + route
-    with httpx.Client(**endpoint.http_options()) as http:
-        return threaded.run(endpoint.call(method, path, upload), http)
+    return Server(url, timeout)
