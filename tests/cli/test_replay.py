@@ -88,6 +88,42 @@ def test_a_server_gives_the_figures_of_this_process(log, tmp_path):
     assert "cannot reach" in replay(log, f"{options} {remote}", code=1).stderr
 
 
+def test_pose_context_and_missing_reach_the_model(tmp_path):
+    random = np.random.default_rng(0)
+    speed, turn, volts = random.uniform(0.5, 1, (3, 1200))
+    yaw = np.cumsum(0.2 * turn) - 0.2 * turn
+    moves = 0.1 * speed * volts * np.array([np.cos(yaw), np.sin(yaw)])
+    x, y = 5e5 + np.cumsum(moves, axis=1) - moves
+    x[::50] = np.nan
+    columns = {"x": x, "y": y, "yaw": yaw, "speed": speed, "turn": turn, "volts": volts}
+    pl.DataFrame(columns).write_csv(tmp_path / "car.csv")
+    result = figures(
+        tmp_path / "car.csv",
+        "--state x,y,yaw --action speed,turn --context volts --pose-position x,y --pose-orientation"
+        f" yaw --missing predict --history auto --save {tmp_path}/car.oeelm",
+    )
+    spec = ForwardModel.load(tmp_path / "car.oeelm").spec
+    assert (spec.pose.position, spec.pose.orientation) == (("x", "y"), ("yaw",))
+    assert (spec.action, spec.context) == (("speed", "turn", "volts"), ("volts",))
+    assert (spec.history, result["transitions"], result["skipped_rows"]) == ("auto", 1199, 0)
+    assert result["normalised_error"] < 0.02
+
+
+def test_events_are_in_the_report_the_json_and_the_plot(tmp_path):
+    random = np.random.default_rng(0)
+    pushes, x = random.normal(size=(3000, 2)), np.zeros((3000, 2))
+    for t in range(2999):
+        x[t + 1] = 0.9 * x[t] + pushes[t] * [1, -1 if t >= 2000 else 1] + random.normal(0, 0.01, 2)
+    columns = dict(zip(["x", "y", "left", "$right"], np.c_[x, pushes].T, strict=True))
+    pl.DataFrame(columns).write_csv(tmp_path / "log.csv")
+    options = f"--state x,y --action 'left,$right' --plot {tmp_path}/plot.svg"
+    (event,) = figures(tmp_path / "log.csv", options)["events"]
+    assert event["kind"] == "changed"
+    assert 2000 < event["sample"] < 2100
+    assert event["summary"] in " ".join(replay(tmp_path / "log.csv", options).stdout.split())
+    assert event["summary"] in (tmp_path / "plot.svg").read_text()
+
+
 def test_names_stay_text_in_the_table_and_the_plot(log, tmp_path):
     log.write_text(log.read_text().replace("s.q", "s.[/b]$\\x$").replace("s.dq", "s.\x1b[2J"))
     text = replay(log, f"{COLUMNS} --plot {tmp_path}/plot.svg").stdout
@@ -97,7 +133,7 @@ def test_names_stay_text_in_the_table_and_the_plot(log, tmp_path):
         assert "s.\\x1b[2J" in output
 
 
-@pytest.mark.parametrize("values", ["1\n1\n1\n", "1\n2\n", "1\n1e300\n-1e300\n2\n" * 20])
+@pytest.mark.parametrize("values", ["1\n1\n1\n", "1\n2\n", "1e300\n-1e300\n" * 40])
 def test_a_log_with_little_to_score_gives_strict_json_and_a_plot(tmp_path, values):
     (tmp_path / "log.csv").write_text("q\n" + values)
     result = figures(tmp_path / "log.csv", f"--state q --plot {tmp_path}/plot.png")

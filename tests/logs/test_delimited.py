@@ -79,6 +79,7 @@ SAME = {
     "no line end": CLEAN.rstrip(),
     "text over two lines": "t,q,dq,u,note\n" + BODY.replace("\n", ',"a, b\nc"\n'),
     "not UTF-8 in another column": ("t,q,dq,u,°C\n" + BODY.replace("\n", ",é\n")).encode("cp1252"),
+    "letter case": HEADER.upper() + BODY,
     "epoch seconds": with_times(lambda n: 1726473748.8076696 + n / 50),
     "epoch milliseconds": with_times(lambda n: 1726473748807 + 20 * n),
     "epoch microseconds": with_times(lambda n: 1726473748807669 + 20_000 * n),
@@ -181,7 +182,7 @@ def test_a_comma_before_three_digits_is_not_guessed(read):
         (with_times(lambda n: f"01/02/2024 10:00:{n:02}"), "line 2, column 't'.*ISO 8601"),
         ("", "no row of numbers"),
         (HEADER, "no row of numbers"),
-        ("t,q,dq,u\n0.5,1,,1\n0.52,2,,1\n", "no finite value of 'dq'"),
+        ("t,q,dq,u\n0.5,1,,1\n0.52,2,,1\n", "no finite value of 'dq'$"),
     ],
     ids=range(9),
 )

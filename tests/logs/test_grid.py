@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oeelm.logs.columns import Channels
-from oeelm.logs.grid import Grid
 from oeelm.logs.options import LogOptions
 from oeelm.logs.reading import read_logs
-from oeelm.logs.signals import Signal
 from oeelm_client.errors import InputError
+from oeelm_client.signals.grid import Grid
+from oeelm_client.signals.selection import Selection
+from oeelm_client.signals.steps import Signal
 
 
 @pytest.fixture
@@ -60,6 +60,42 @@ def test_a_rate_that_is_no_whole_number_of_microseconds_does_not_drift(read):
     t = np.arange(3000) / 30
     steps = read({"t": t, "q": t, "u": t}, action=["u"], rate=30).steps
     assert steps.states[:, 0].tolist() == steps.actions[:, 0].tolist() == t.tolist()
+
+
+@pytest.mark.parametrize(
+    ("t", "rate"),
+    [
+        (np.arange(3000, dtype=np.float32) / 30, 30),
+        ((np.arange(3000) / 30).round(3), 30),
+        (np.arange(3000) * 0.020004, 50),
+    ],
+    ids=["single precision", "whole milliseconds", "drift"],
+)
+def test_regular_rows_keep_their_own_actions(read, t, rate):
+    rows = np.arange(3000)
+    for asked, every in ((None, 1), (rate, 1), (rate / 2, 2)):
+        recording = read({"t": t, "q": rows, "u": rows}, action=["u"], rate=asked)
+        assert recording.rate == rate / every
+        assert recording.steps.actions[:, 0].tolist() == rows[::every].tolist()
+
+
+@pytest.mark.parametrize("time", ["t", None])
+def test_missing_states_stay_in_their_episode_and_missing_actions_do_not(read, time):
+    q, v, u = ([float(n) for n in range(12)] for _ in range(3))
+    q[2], q[3], v[3], v[4], u[8] = None, np.inf, None, np.nan, None
+    columns = {"t": np.arange(12) / 10, "q": q, "v": v, "u": u}
+    recording = read(columns, state=["q", "v"], action=["u"], time=time, missing="predict")
+    expected = [[0, 0], [1, 1], [np.nan, 2], [np.nan, np.nan], [4, np.nan], [5, 5]]
+    np.testing.assert_equal(recording.steps.states[:6], expected)
+    assert np.flatnonzero(recording.steps.first).tolist() == [0, 8]
+    assert recording.skipped == 1
+
+
+def test_a_sensor_that_falls_silent_is_missing_and_not_interpolated(read):
+    t = np.arange(100) / 100
+    columns = {"t": t, "q": t, "v": [each if not 0.2 < each < 0.7 else None for each in t]}
+    states = read(columns, state=["q", "v"], missing="predict").steps.states
+    np.testing.assert_equal(states, np.c_[t, np.array(columns["v"], float)])
 
 
 def test_columns_with_their_own_rates(read):
@@ -117,7 +153,7 @@ def test_no_step_sees_a_later_command_or_crosses_a_failed_reading(states, comman
         return Signal(values, times, np.array([0, len(times)]))
 
     q, u = signal(states), signal(commands)
-    steps = Grid({"q": q, "u": u}, Channels(["q"], ["u"], [], [])).steps(1e6 / step, None)
+    steps = Grid({"q": q, "u": u}, Selection(["q"], ["u"], [], []), 1e6 / step).steps()
     ticks = steps.states[:, 0].round()
     assert steps.actions[:, 0].tolist() == [u.times[u.times <= tick][-1] for tick in ticks]
     failed = np.r_[q.times[np.isnan(q.values)], u.times[np.isnan(u.values)]]

@@ -1,47 +1,13 @@
-"""Choosing columns, Parquet, and several files."""
+"""Parquet, and several files."""
 
 from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
 
-from oeelm.logs.columns import choose_channels
 from oeelm.logs.options import LogOptions
 from oeelm.logs.reading import read_logs
 from oeelm_client.errors import InputError
-
-COLUMNS = ["time", "q[0]", "q[1]", "q0", "W (IMU)", "x, y", "tau"]
-
-
-@pytest.mark.parametrize(
-    ("wanted", "chosen"),
-    [
-        (["q[0]"], ["q[0]"]),
-        (["q[*]"], ["q[0]", "q[1]"]),
-        (["q?"], ["q0"]),
-        (["W (IMU), q0", "q*"], ["W (IMU)", "q0", "q[0]", "q[1]"]),
-        (["x, y"], ["x, y"]),
-        (["*"], COLUMNS[1:-1]),
-    ],
-)
-def test_columns_by_name_list_or_pattern(wanted, chosen):
-    assert choose_channels(COLUMNS, LogOptions(wanted, ["tau"], time="time")).state == chosen
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        (LogOptions(["w (imu)"]), r"--state: no column matches 'w \(imu\)'. The closest: 'W \(IMU"),
-        (LogOptions(["zzz"]), "There are: 'time', "),
-        (LogOptions(["tau"], ["tau"]), "both --state and --action"),
-        (LogOptions(["q0"], angles=["tau"]), "--angles: no state channel"),
-        (LogOptions(["q*"], quaternions=["q*"]), "four channels"),
-        (LogOptions(["q*", "tau"], quaternions=["*"]), "the scalar first"),
-    ],
-)
-def test_a_wrong_choice_is_explained(options, message):
-    with pytest.raises(InputError, match=message):
-        choose_channels(COLUMNS, options)
 
 
 @pytest.mark.parametrize(

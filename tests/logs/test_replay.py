@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 
 from oeelm import ForwardModel
-from oeelm.logs.columns import Channels
 from oeelm.logs.reading import Recording
 from oeelm.logs.replay import replay
 from oeelm.logs.report import to_json, verdict
 from oeelm.logs.scores import Errors
-from oeelm.logs.steps import Steps
+from oeelm_client.signals.selection import Selection
+from oeelm_client.signals.steps import Steps
 
 
 def run(states, actions, channels, history=0, every=100, model=None):
     first = np.arange(len(states)) % every == 0
     recording = Recording(channels, Steps(states, actions, first), None, len(states), 0, [])
-    model = model or ForwardModel(**channels._asdict(), history=history, features=16)
+    model = model or ForwardModel(**channels.settings(), history=history, features=16)
     return recording, replay(recording, model, history, lambda rows: None)
 
 
@@ -26,14 +26,14 @@ def delayed_system(rows=1500):
     for t in range(rows - 1):
         late = actions[t - 1 if t % 100 else t, 0]
         states[t + 1] = [[0.9, 0.2], [-0.2, 0.8]] @ states[t] + [0.1 * late, late]
-    return states, actions, Channels(["q", "dq"], ["u"], [], [])
+    return states, actions, Selection(["q", "dq"], ["u"], [], [])
 
 
 def test_one_step_scores_equal_a_plain_loop():
     states, actions, channels = delayed_system()
     _, outcome = run(states, actions, channels, history=1)
 
-    model = ForwardModel(**channels._asdict(), history=1, features=16)
+    model = ForwardModel(**channels.settings(), history=1, features=16)
     rows = np.array([t for t in range(1499) if t % 100 != 99])
     predicted = [
         model.learn(states[t], actions[t], states[t + 1], first=t % 100 == 0) for t in rows
@@ -53,6 +53,28 @@ def test_the_linear_model_solves_a_linear_system_given_the_history_that_it_needs
     assert seeing.one_step.mean[1] < 1e-6
     assert seeing.ten_steps.mean[1] < 1e-6
     assert seeing.ten_steps.mean[0] < 0.1
+
+
+def test_with_auto_the_linear_model_gets_its_best_history():
+    states, actions, channels = delayed_system()
+    steps = Steps(states, actions, np.arange(1500) % 100 == 0)
+    model = ForwardModel(**channels.settings(), history="auto", features=16)
+    recording = Recording(channels, steps, None, 1500, 0, [])
+    outcome = replay(recording, model, model.channels.history, lambda rows: None, auto=True)
+    assert outcome.one_step.history > 0
+    assert outcome.one_step.mean[1] < 1e-6
+
+
+def test_missing_values_are_not_scored():
+    states, actions, channels = delayed_system()
+    states[np.random.default_rng(1).random(1500) < 0.1, 0] = np.nan
+    _, outcome = run(states, actions, channels._replace(missing="predict"), history=1)
+    rows = np.array([t for t in range(1499) if t % 100 != 99])[500:]
+    change = states[rows + 1] - states[rows]
+    squares = np.nanmean(np.square(change), axis=0)
+    np.testing.assert_allclose(outcome.one_step.rms[2], np.sqrt(squares))
+    np.testing.assert_allclose(outcome.one_step.normalised[2], squares / np.nanvar(change, axis=0))
+    assert outcome.one_step.mean[:2].max() < 0.05
 
 
 class Counter:
@@ -77,7 +99,7 @@ class Counter:
 
 def test_rollouts_come_before_their_outcome_and_stay_in_their_episode():
     count = np.arange(1500.0)[:, None]
-    recording, outcome = run(count, count, Channels(["n"], ["u"], [], []), 2, model=Counter())
+    recording, outcome = run(count, count, Selection(["n"], ["u"], [], []), 2, model=Counter())
     assert outcome.ten_steps.scored == 179
     assert outcome.ten_steps.rms[[0, 2], 0].tolist() == [0, 10]
     assert outcome.one_step.rms[[0, 2], 0].tolist() == [0, 1]
@@ -90,7 +112,7 @@ def test_wraps_and_signs_are_no_errors():
     angle = np.cumsum(speed) - speed[:, 0]
     quaternion = np.c_[np.cos(angle / 2), 0 * angle, 0 * angle, np.sin(angle / 2)]
     states = np.c_[angle % (2 * np.pi), quaternion * random.choice([-1, 1], (1200, 1))]
-    _, outcome = run(states, speed, Channels(list("awxyz"), ["u"], ["a"], [list("wxyz")]))
+    _, outcome = run(states, speed, Selection(list("awxyz"), ["u"], ["a"], [list("wxyz")]))
     assert outcome.one_step.rms[2].max() < 0.13
     assert outcome.ten_steps.rms[1].max() < 1e-3
     assert outcome.ten_steps.rms[0].max() < 0.1

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from typer import Argument, BadParameter, Option
 
 if TYPE_CHECKING:
     from oeelm.logs.options import LogOptions
+    from oeelm_client.events import Event
 
 COLUMNS, TIME, TEXT, MODEL, RESULTS = "Columns", "Time", "Text files", "Model", "Results"
 
@@ -34,9 +36,16 @@ def _separator(value: str | None) -> str | None:
     return value
 
 
+def _history(value: str | None) -> str | None:
+    if value not in (None, "auto") and not re.fullmatch(r"[-+]?[0-9]+", value or ""):
+        raise BadParameter("must be a number of steps, or 'auto'")
+    return value
+
+
 def replay(
     logs: Annotated[
-        list[Path], Argument(help="CSV, TSV or Parquet files, or ROS bags. Each is an episode.")
+        list[Path],
+        Argument(help="CSV, Parquet, .npz, .mat, ULog, ROS bags or folders. Each is an episode."),
     ],
     state: Annotated[
         list[str] | None,
@@ -49,13 +58,39 @@ def replay(
     quaternion: Annotated[
         list[str] | None, _option(COLUMNS, "W,X,Y,Z", "Four state channels, the scalar first.")
     ] = None,
+    context: Annotated[
+        list[str] | None, _option(COLUMNS, "NAMES", "Inputs that are measured, not commanded.")
+    ] = None,
+    pose_position: Annotated[
+        list[str] | None, _option(COLUMNS, "X,Y[,Z]", "State channels that say where the robot is.")
+    ] = None,
+    pose_orientation: Annotated[
+        list[str] | None, _option(COLUMNS, "NAMES", "Its heading, or a quaternion as W,X,Y,Z.")
+    ] = None,
+    pose_velocity: Annotated[
+        list[str] | None,
+        _option(COLUMNS, "NAMES", "Its velocity, if that is in the world's frame."),
+    ] = None,
+    missing: Annotated[
+        Literal["refuse", "predict"] | None,
+        _option(COLUMNS, None, "'predict' keeps the rows that lack a state value."),
+    ] = None,
+    where: Annotated[
+        list[str] | None, _option(COLUMNS, "COLUMN=VALUE", "Read only the rows with this value.")
+    ] = None,
+    keep_wild: Annotated[
+        bool, _option(COLUMNS, None, "Learn the values far beyond all others, too.", "--keep-wild")
+    ] = False,
     episode: Annotated[
         str | None, _option(COLUMNS, "COLUMN", "A change of its value starts an episode.")
     ] = None,
     time: Annotated[
         str | None,
-        _option(TIME, "COLUMN", "Resample by this clock. In a bag: 'recorded' or 'header'."),
+        _option(TIME, "COLUMN", "The clock, or two as in sec,nanosec. A bag's: recorded, header."),
     ] = None,
+    join: Annotated[
+        bool, _option(TIME, None, "The files are topics of one run: join them by time.", "--join")
+    ] = False,
     rate: Annotated[
         float | None,
         _option(TIME, "HZ", "Steps a second. By default, the log's own.", callback=_positive),
@@ -78,7 +113,9 @@ def replay(
     ] = 0,
     names: Annotated[str | None, _option(TEXT, "A,B,...", "Names for all the columns.")] = None,
     encoding: Annotated[str, _option(TEXT, "NAME", "Such as utf-16 or cp1252.")] = "utf-8-sig",
-    history: Annotated[int | None, _option(MODEL, "N", "Past steps that the model sees.")] = None,
+    history: Annotated[
+        str | None, _option(MODEL, "N|auto", "Past steps that the model sees.", callback=_history)
+    ] = None,
     features: Annotated[int | None, _option(MODEL, "N", "Hidden units.")] = None,
     learner: Annotated[
         Literal["default", "classic"] | None, _option(MODEL, None, "'classic' is the papers'.")
@@ -117,7 +154,15 @@ def replay(
         action=action or (),
         angles=angles or (),
         quaternions=quaternion or (),
+        context=context or (),
+        pose_position=pose_position or (),
+        pose_orientation=pose_orientation or (),
+        pose_velocity=pose_velocity or (),
+        missing=missing,
         episode=episode,
+        where=where or (),
+        join=join,
+        keep_wild=keep_wild,
         time=time,
         time_unit=time_unit,
         rate=rate,
@@ -131,7 +176,7 @@ def replay(
     if not state:
         return _show_overview(logs, options, as_json)
     given = {
-        "history": history,
+        "history": history if history in (None, "auto") else int(history or 0),
         "features": features,
         "learner": learner,
         "regime": regime,
@@ -154,10 +199,9 @@ def replay(
 
 def _show_overview(logs: list[Path], options: "LogOptions", as_json: bool) -> None:
     from oeelm.logs.overview import overview
-    from oeelm.logs.reading import open_log
     from oeelm.logs.report import print_overview
 
-    found = overview(logs, open_log(logs[0], options), options)
+    found = overview(logs, options)
     if as_json:
         typer.echo(json.dumps(found._asdict(), indent=2))
     else:
@@ -205,12 +249,21 @@ def _run(
     with bar, threadpool_limits(1):
         task = bar.add_task("Reading", total=None)
         recording = read_logs(logs, options)
-        settings = settings | recording.channels._asdict()
+        settings = settings | recording.channels.settings()
         if recording.rate:
             settings["dt"] = 1 / recording.rate
         bar.update(task, description="Learning", total=len(recording.steps.transitions()))
         with _model(settings, remote, recording.notes) as (model, history):
-            outcome = replay(recording, model, history, lambda rows: bar.advance(task, rows))
+            samples, earlier = model.status().samples, _events(model)
+            outcome = replay(
+                recording,
+                model,
+                model.channels.history,
+                lambda rows: bar.advance(task, rows),
+                history == "auto",
+            )
+            events = _events(model, earlier[-1].id if earlier else 0)
+            outcome = outcome._replace(events=events, samples_before=samples)
             if save:
                 model.save(save)
 
@@ -225,11 +278,22 @@ def _run(
         save_plot(plot, title, recording.channels.state, outcome)
 
 
+def _events(model: Any, after: int = 0) -> "list[Event]":
+    from oeelm_client.errors import OeelmError
+
+    try:
+        return list(model.events(after))
+    except OeelmError as error:
+        if error.retryable:
+            raise
+        return []  # The server is from before there were events.
+
+
 @contextmanager
 def _model(
     settings: dict[str, Any], remote: tuple[str, str] | None, notes: list[str]
-) -> Iterator[tuple[Any, int]]:
-    """A new model in this process, or the one on a server, and its steps of history."""
+) -> Iterator[tuple[Any, int | str]]:
+    """A new model in this process, or the one on a server, and its setting of `history`."""
     if remote is None:
         from oeelm.model import ForwardModel
 
@@ -247,4 +311,4 @@ def _model(
             notes.append(f"{name} is paused, so it was only measured and has learned nothing.")
         elif status.samples:
             notes.append(f"{name} had {status.samples:,} samples already; the linear model none.")
-        yield model, model.channels.history
+        yield model, model.spec["history"]

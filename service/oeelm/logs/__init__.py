@@ -1,5 +1,7 @@
-"""Recorded logs: reading them, putting them on a time grid, and replaying them into a model.
+"""Recorded logs: reading them, and replaying them into a model.
 
-A table (`delimited`, `parquet`) or a bag (`bags`) gives `signals`, which `grid` turns into `steps`.
-`replay` feeds those to a model and to the `linear` one; `report` and `plot` show the `scores`.
+`formats` opens a path as a `log`: one of the `tables` (`delimited`, `parquet`, `arrays`), a bag, a
+`ulog`, or several tables that are `joined`. `reading` checks its signals, and has them resampled
+into steps by `oeelm_client.signals`. `replay` feeds those to a model and to the `linear` one;
+`report` and `plot` show the `scores`. For a user who has chosen nothing yet there is `overview`.
 """

@@ -1,132 +1,128 @@
 """ROS 1 bags, and ROS 2 bags in SQLite or MCAP."""
 
-import math
-from array import array
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from rosbags.highlevel import AnyReader
-from rosbags.interfaces import Connection
-from rosbags.typesys import Stores, get_typestore
+from rosbags import rosbag1
 
-from oeelm.logs.columns import position
-from oeelm.logs.messages import Joint, Route, fields, joint_names, value_at
+from oeelm.logs.bag_files import BagFiles, damaged
+from oeelm.logs.bag_types import Decoder, find_decoder
+from oeelm.logs.log import Account, Log, counted, examples, refuse_table_options
 from oeelm.logs.options import LogOptions
-from oeelm.logs.signals import Signal
+from oeelm.logs.topics import check_values
 from oeelm_client.errors import InputError
+from oeelm_client.signals.binding import Binding, Catalogue
+from oeelm_client.signals.selection import Selection, may_be_in
+from oeelm_client.signals.steps import Signal
+from oeelm_client.signals.tracks import Tracks
 
-HEAD_MESSAGES = 20
+HEAD_MESSAGES = 20  # of each topic, which show its fields
 
 
-class Bag:
-    """A `Log` whose columns are the fields of its topics, and whose rows are messages."""
+class Bag(Log):
+    """Its columns are the fields of its topics, and its rows are messages."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._routes: dict[str, tuple[str, Route]] = {}
-        self.advice = ""
-        self.notes: list[str] = []
-        self.rows = 0
-        self.skipped = 0
-        with self._open() as reader:
-            for topic, info in sorted(reader.topics.items()):
-                if info.msgtype in reader.typestore.fielddefs:
-                    routes = _fields_of(reader, topic, info.connections)
-                    self._routes |= {name: (topic, route) for name, route in routes}
-                else:
-                    self.advice += f"The bag does not define the messages of {topic}. "
-        self.columns = list(self._routes)
-        self.numeric = [True] * len(self.columns)
+    def __init__(self, path: Path, options: LogOptions) -> None:
+        self._files = BagFiles(path)
+        self._catalogue = Catalogue()
+        self._decoders: dict[tuple[str, str], Decoder] = {}  # by topic and type
+        unread = self._survey_heads()
+        # Names may turn up late, as a gripper's joint does, and so may the items of an array that
+        # starts out empty. Only the topics that could be chosen are searched to their end.
+        items = options.items()
+        self._survey(
+            {
+                topic
+                for topic, _ in self._decoders
+                if self._catalogue.may_grow(topic)
+                and (not options.state or any(may_be_in(item, topic) for item in items))
+            }
+        )
+        columns = self._catalogue.columns()
+        super().__init__(list(columns.listed), [True] * len(columns.listed), columns.aliases)
+        self.has_clock = True
+        self.notes += self._files.notes
+        wanted = [topic for topic in unread if any(may_be_in(item, topic) for item in items)]
+        if causes := [f"{topic} ({unread[topic]})" for topic in wanted or unread]:
+            self.advice = f"These topics cannot be read: {examples(causes)}"
+            self.notes += [self.advice + "."] if wanted or not options.state else []
 
-    def read(self, channels: list[str], options: LogOptions) -> dict[str, Signal]:
-        if options.episode is not None:
-            raise InputError("--episode is for tables; in a bag, gaps start the episodes")
-        if options.time not in (None, "recorded", "header"):
-            raise InputError(f"for a bag, --time is 'recorded' or 'header', not {options.time!r}")
-        tracks = {}
-        by_topic: dict[str, list[tuple[Route, _Track]]] = {}
-        for name in channels:
-            position(name, self.columns, "--state or --action")
-            topic, route = self._routes[name]
-            tracks[name] = _Track()
-            by_topic.setdefault(topic, []).append((route, tracks[name]))
+    def read(
+        self, selection: Selection, options: LogOptions, account: Account
+    ) -> dict[str, Signal]:
+        refuse_table_options(options, "a bag", ("recorded", "header"))
+        names = selection.state + selection.action
+        binding = Binding(self._catalogue, selection, options.time == "header")
+        tracks, undecoded = Tracks(names), Counter[str]()
+        for topic, time, message in islice(self._messages(binding.topics), options.most_rows):
+            account.rows += 1
+            if message is None:
+                undecoded[topic] += 1
+            else:
+                account.replaced += tracks.add(binding.samples(topic, message, time))
+        binding.check_clocks()
+        signals = tracks.signals()
+        account.skipped += binding.failed + undecoded.total()
+        account.labels |= binding.labels
+        account.notes += binding.notes(options.rate or signals[names[0]].rate())
+        for topic, count in undecoded.items():
+            account.notes.append(f"Skipped {counted(count, 'message')} of {topic}: not decodable.")
+        if jumps := len(signals[names[0]].segments) - 2:
+            account.notes.append(
+                f"The clock goes back {counted(jumps, 'time')}, and each starts an episode."
+                + " --time recorded may be steadier." * (options.time == "header")
+            )
+        check_values(signals, selection, options, account)
+        return signals
 
-        latest: dict[_Track, int] = {}
-        for topic, time, message in self._messages(set(by_topic), options.time == "header"):
-            found = [(track, value_at(message, route)) for route, track in by_topic[topic]]
-            samples = [(track, value) for track, value in found if value is not None]
-            if any(time < latest.get(track, time) for track, _ in samples):
-                latest.clear()
-                for track in tracks.values():
-                    track.parts.append(len(track.values))
-            for track, value in samples:
-                latest[track] = time
-                track.times.append(time)
-                track.values.append(value)
-            self.rows += 1
-            self.skipped += not all(math.isfinite(value) for _, value in samples)
-        return {name: track.signal() for name, track in tracks.items()}
+    def _survey_heads(self) -> dict[str, str]:
+        """Find each topic's decoder and first fields. Returns why the other topics have none."""
+        unread = {}
+        with self._files.open() as readers:
+            for reader in readers:
+                for connection in reader.connections:
+                    topic, key = connection.topic, (connection.topic, connection.msgtype)
+                    if key in self._decoders or not connection.msgcount:
+                        continue
+                    head = [data for *_, data in islice(_raw(reader, [connection]), HEAD_MESSAGES)]
+                    try:
+                        ros1 = isinstance(reader, rosbag1.Reader)
+                        self._decoders[key] = find_decoder(connection, head, ros1)
+                    except InputError as error:
+                        unread[topic] = error.message
+                        continue
+                    for data in head:
+                        if (message := self._decode(key, data)) is not None:
+                            self._catalogue.add(topic, message)
+        return unread
 
-    def _messages(self, topics: set[str], by_header: bool) -> Iterator[tuple[str, int, Any]]:
-        """Each message in the order of recording, with its topic and its time in microseconds."""
-        with self._open() as reader:
-            connections = [each for each in reader.connections if each.topic in topics]
-            for connection, nanoseconds, data in reader.messages(connections):
-                message: Any = reader.deserialize(data, connection.msgtype)
-                if by_header and hasattr(message, "header"):
-                    stamp = message.header.stamp
-                    nanoseconds = stamp.sec * 10**9 + stamp.nanosec or nanoseconds
-                yield connection.topic, (nanoseconds + 500) // 1000, message
+    def _survey(self, topics: Collection[str]) -> None:
+        for topic, _, message in self._messages(topics):
+            if message is not None:
+                self._catalogue.add(topic, message)
 
-    @contextmanager
-    def _open(self) -> Iterator[AnyReader]:
+    def _messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
+        """In the order of recording: the topic, the microseconds, and the message or None."""
+        with self._files.open() as readers:
+            for reader in readers:
+                connections = [each for each in reader.connections if each.topic in topics]
+                for connection, nanoseconds, data in _raw(reader, connections):
+                    message = self._decode((connection.topic, connection.msgtype), data)
+                    yield connection.topic, (nanoseconds + 500) // 1000, message
+
+    def _decode(self, key: tuple[str, str], data: bytes) -> Any:
         try:
-            # Bags from before ROS 2 Iron do not hold the definitions of their messages.
-            standard = get_typestore(Stores.ROS2_HUMBLE)
-            with AnyReader([self._path], default_typestore=standard) as reader:
-                yield reader
-        except Exception as error:  # A damaged bag raises whatever its storage library does.
-            raise InputError(f"cannot be read as a ROS bag: {error}") from error
+            return self._decoders[key](data)
+        except Exception:  # of `struct`, a codec or NumPy, as the bytes may have it
+            return None
 
 
-class _Track:
-    """A signal while it is being read."""
-
-    def __init__(self) -> None:
-        self.values = array("d")
-        self.times = array("q")
-        self.parts = [0]
-
-    def signal(self) -> Signal:
-        parts = np.array([*self.parts, len(self.values)])
-        return Signal(np.asarray(self.values), np.asarray(self.times), parts)
-
-
-def _fields_of(
-    reader: AnyReader, topic: str, connections: list[Connection]
-) -> list[tuple[str, Route]]:
-    """A topic's fields. Joints are sorted by name, as their order in a message means nothing."""
-    messages = (
-        reader.deserialize(data, connection.msgtype)
-        for connection, _, data in reader.messages(connections)
-    )
-    found: dict[str, Route] = {}
-    joints: set[str] = set()
-    for message in islice(messages, HEAD_MESSAGES):
-        found |= fields(message, topic)
-        joints.update(joint_names(message) or ())
-    if joints:  # A second driver, such as a gripper's, may join the topic at any time.
-        for message in messages:
-            if not joints.issuperset(names := joint_names(message) or ()):
-                found |= fields(message, topic)
-                joints.update(names)
-
-    def array_of(route: Route) -> Route:
-        return route[:-1] if isinstance(route[-1], Joint) else route
-
-    order = {key: n for n, key in enumerate(dict.fromkeys(map(array_of, found.values())))}
-    return sorted(found.items(), key=lambda field: (order[array_of(field[1])], field[0]))
+def _raw(reader: Any, connections: list[Any]) -> Iterator[tuple[Any, int, bytes]]:
+    try:
+        if connections:  # `rosbags` takes none for all.
+            yield from reader.messages(connections)
+    except Exception as error:  # A damaged bag raises whatever its storage library does.
+        raise damaged(reader.path, error) from None

@@ -1,11 +1,13 @@
 """Turning a table's cells into numbers and times, or refusing them by line and value."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oeelm.kernels.compiled import Floats
+from oeelm.logs.log import ColumnError
 from oeelm.logs.options import LogOptions, TimeUnit
 from oeelm_client.errors import InputError
 
@@ -16,6 +18,12 @@ NO_VALUE = frozenset(
 )
 _FLAGS = {"true": 1.0, "false": 0.0}
 _PER_SECOND: dict[TimeUnit, int] = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_UNIT_IN_NAME: dict[TimeUnit, str] = {
+    "ns": r"nano|nsec|(?<![a-z])ns\b",
+    "us": r"micro|[uµ]sec|(?<![a-z])[uµ]s\b|timeus",
+    "ms": r"milli|msec|(?<![a-z])ms\b|timems",
+}
+LONGEST_INTERVAL = 1.5  # Rows that seem to be more seconds apart may well count in a finer unit.
 _EPOCH_SECONDS = (1e9, 4e9)  # the years 2001 to 2096
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
 _MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
@@ -33,7 +41,7 @@ class Column(NamedTuple):
         if wrong.any():
             row = wrong.arg_true()[0]
             where = f"{self.place} {self.lines[row]}, column {self.name!r}"
-            raise InputError(f"{where}: {self.cells[row]!r:.60} {why}")
+            raise ColumnError(f"{where}: {self.cells[row]!r:.60} {why}", [self.name])
 
     def has_value(self) -> pl.Series:
         """The column's own name is none: a logger that was restarted repeats its header."""
@@ -81,14 +89,20 @@ class Cells:
         elif cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             values = cells.cast(pl.Float64)
         else:
-            raise InputError(f"column {column.name!r} holds {cells.dtype}, not numbers")
+            message = f"column {column.name!r} holds {cells.dtype}, not numbers"
+            raise ColumnError(message, [column.name])
         array = values.to_numpy()
         failed = ~np.isfinite(array) & cells.is_not_null().to_numpy()
         return np.where(failed, np.inf, array)
 
-    def microseconds(self, column: Column) -> pl.Series:
-        """Whole microseconds, so that every way of writing a time gives the same number."""
+    def microseconds(self, column: Column, rest: Column | None = None) -> pl.Series:
+        """Whole microseconds, so that every way of writing a time gives the same number.
+
+        `rest` is the fraction that goes with whole seconds, or the time that goes with a date.
+        """
         cells = column.cells
+        if rest is not None:
+            return (self._in_two_columns(column, rest) + 500) // 1000
         if cells.dtype == pl.Datetime:
             nanoseconds = cells.dt.epoch("ns")
         elif cells.dtype in (pl.Duration, pl.Time):
@@ -99,18 +113,32 @@ class Cells:
             nanoseconds = self._counted_times(column)
         return (nanoseconds + 500) // 1000
 
-    def _counted_times(self, column: Column) -> pl.Series:
+    def _in_two_columns(self, whole: Column, rest: Column) -> pl.Series:
+        if unit_in_name(whole.name) and not unit_in_name(rest.name):
+            whole, rest = rest, whole
+        text = whole.cells.cast(pl.String)
+        if text.str.contains(r"^\d{4}-\d\d-\d\d$").any():
+            return _iso_times(whole._replace(cells=text + "T" + rest.cells.cast(pl.String)))
+        if not (unit := self._unit or unit_in_name(rest.name)):
+            raise InputError(f"say what {rest.name!r} counts with --time-unit ms, us or ns")
+        return self._counted_times(whole, "s") + self._counted_times(rest, unit)
+
+    def _counted_times(self, column: Column, unit: TimeUnit | None = None) -> pl.Series:
+        """Nanoseconds. A time that is too large to be one is null, like an empty cell."""
         try:
             rough = self.numbers(column)
         except InputError as error:
             raise InputError(f"{error}. --time takes numbers or ISO 8601 times") from None
         known = np.isfinite(rough)
-        if self._unit is None and known.any():
+        if unit is None and self._unit is None and known.any():
             self._unit = self._find_unit(rough[known], column.name)
+        per_second = _PER_SECOND[unit or self._unit or "s"]
         # A float would lose the last digits of a time since 1970.
         billionths = self._with_points(column).cast(pl.Decimal(38, 9), strict=False).to_physical()
-        times = (billionths // _PER_SECOND[self._unit or "s"]).cast(pl.Int64, strict=False)
-        column.refuse(times.is_null() & pl.Series(known), "is too large a time; see --time-unit")
+        times = (billionths // per_second).cast(pl.Int64, strict=False)
+        lost = times.is_null() & pl.Series(known)
+        if lost.sum() > max(known.sum() / 2, 1):
+            column.refuse(lost, "is too large a time; see --time-unit")
         return times
 
     def _find_unit(self, times: Floats, name: str) -> TimeUnit:
@@ -120,13 +148,14 @@ class Cells:
                 return unit
         intervals = np.diff(times)
         intervals = intervals[intervals > 0]
-        if len(intervals) and (times % 1 == 0).all():
-            interval, rate = float(np.median(intervals)), self._rate
-            if rate is None or interval * rate > 1.5:
-                raise InputError(
-                    f"the times in {name!r} are whole numbers about {interval:g} apart; "
-                    "say what they count with --time-unit s, ms, us or ns"
-                )
+        interval = float(np.median(intervals)) if len(intervals) else 0.0
+        unclear = interval > LONGEST_INTERVAL or (interval and (times % 1 == 0).mean() > 0.99)
+        if unclear and (self._rate is None or interval * self._rate > 1.5):
+            raise InputError(
+                f"the times in {name!r} are about {interval:g} apart; "
+                "say what they count with --time-unit s, ms, us or ns",
+                "time_unit",
+            )
         return "s"
 
     def _with_points(self, column: Column) -> pl.Series:
@@ -136,6 +165,11 @@ class Cells:
         wrong = text.str.contains(r"^[-+]?[\d,]*\.")
         column.refuse(wrong, "has a point, but this file has decimal commas")
         return text.str.replace(",", ".", literal=True)
+
+
+def unit_in_name(name: str) -> TimeUnit | None:
+    found = (unit for unit, words in _UNIT_IN_NAME.items() if re.search(words, name.lower()))
+    return next(found, None)
 
 
 def _iso_times(column: Column) -> pl.Series:

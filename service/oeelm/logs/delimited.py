@@ -5,12 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
 import polars as pl
 
+from oeelm.logs import lists
 from oeelm.logs.cells import NO_VALUE
+from oeelm.logs.compression import open_text
 from oeelm.logs.layout import COMMENT, find_layout, is_datum, split, unaligned
+from oeelm.logs.log import Account
 from oeelm.logs.options import LogOptions
 from oeelm.logs.tables import Block, Table
 from oeelm_client.errors import InputError
@@ -27,12 +30,21 @@ class DelimitedTable(Table):
         self._path = path
         self._encoding = options.encoding
         try:
-            with self._open() as file:
+            with open_text(path, self._encoding) as file:
                 head = list(islice(file, options.skip_lines + HEAD_LINES))
             self._layout = find_layout(head, options)
         except (csv.Error, LookupError, UnicodeError) as error:
             raise InputError(f"cannot be read as text: {error}") from None
-        super().__init__(self._layout.names, self._layout.numeric)
+        self._sources: list[tuple[int, int | None]] = []  # each column's field, and index in a list
+        names, numeric = [], []
+        for field, name in enumerate(self._layout.names):
+            cells = [row[field] for row in self._layout.head if field < len(row)]
+            items = lists.longest(cells)
+            names += [f"{name}[{index}]" for index in range(len(items))] or [name]
+            numeric += [is_datum(item) or item.lower() in NO_VALUE for item in items]
+            numeric += [] if items else [self._layout.numeric[field]]
+            self._sources += [(field, index) for index in range(len(items))] or [(field, None)]
+        super().__init__(names, numeric)
         if not self._layout.named:
             self.advice = (
                 "The file seems to have no header: choose columns as column_1, column_2 and so on, "
@@ -42,26 +54,40 @@ class DelimitedTable(Table):
         elif self._layout.data_start > 1:
             self.advice = "If the wrong line was taken for the header, see --skip-lines"
 
-    def blocks(self, places: Sequence[int]) -> Iterator[Block]:
+    def blocks(self, places: Sequence[int], account: Account) -> Iterator[Block]:
         line = self._layout.data_start + 1
-        with self._open() as file:
+        sources = [self._sources[place] for place in places]
+        fields = list(dict.fromkeys(field for field, _ in sources))
+        longer = set()
+        with open_text(self._path, self._encoding) as file:
             for _ in range(self._layout.data_start):
                 file.readline()
             text = _next_lines(file)
             while text:
                 following = _next_lines(file)
                 if not following:
-                    text = self._without_cut_line(text, len(self.columns) - 1 in places)
+                    text = self._without_cut_line(text, fields, account)
                 if text:
-                    yield self._parse(text, line, places)
+                    lines, cells = self._parse(text, line, fields)
+                    for field in {field for field, index in sources if index is not None}:
+                        cells[field] = lists.items(cells[field])
+                        known = sum(each == field for each, _ in self._sources)
+                        if (cells[field].list.len() > known).any():
+                            longer.add(repr(self._layout.names[field]))
+                    yield Block(lines, [_item(cells[field], index) for field, index in sources])
                 line += text.count("\n")
                 text = following
+        if longer:
+            account.notes.append(
+                f"The lists in {', '.join(sorted(longer))} grow longer after the first "
+                f"{HEAD_LINES} lines, and the further items were not read; see --skip-lines."
+            )
 
-    def _open(self) -> TextIO:
-        return self._path.open(encoding=self._encoding, errors="backslashreplace")
-
-    def _parse(self, text: str, line: int, places: Sequence[int]) -> Block:
-        width, separator = len(self.columns), self._layout.separator
+    def _parse(
+        self, text: str, line: int, fields: Sequence[int]
+    ) -> tuple[pl.Series, dict[int, pl.Series]]:
+        """The line of each row, and the cells of some fields."""
+        width, separator = len(self._layout.names), self._layout.separator
         try:
             frame = pl.read_csv(
                 # The first line gives Polars the width. One more column catches longer rows.
@@ -84,7 +110,7 @@ class DelimitedTable(Table):
         others = pl.all().exclude("0", "line")
         empty = cell(0).is_null() & pl.all_horizontal(others.is_null() | others.is_in(["", " "]))
         first = cell(0).str.to_lowercase().fill_null("")
-        comment = first.str.contains("^#" if self.numeric[0] else COMMENT)
+        comment = first.str.contains("^#" if self._layout.numeric[0] else COMMENT)
         comment &= ~first.is_in(list(NO_VALUE))
         frame = frame.slice(1).with_row_index("line", line).filter(~empty & ~comment)
         if len(long := frame.filter(cell(width).is_not_null())):
@@ -92,9 +118,9 @@ class DelimitedTable(Table):
                 f"line {long['line'][0]} has more fields than the {width} columns; "
                 "mend it, or see --separator"
             )
-        return Block(frame["line"], [frame.select(cell(place)).to_series() for place in places])
+        return frame["line"], {field: frame.select(cell(field)).to_series() for field in fields}
 
-    def _without_cut_line(self, text: str, uses_last_column: bool) -> str:
+    def _without_cut_line(self, text: str, fields: Sequence[int], account: Account) -> str:
         """A logger that was stopped leaves part of a line, and a power cut leaves zero bytes."""
         above, _, last = text.rstrip("\0\n\x1a").rpartition("\n")
         cells = split(last, self._layout.separator)
@@ -103,19 +129,27 @@ class DelimitedTable(Table):
         if last.count('"') % 2 and above.count('"') % 2:
             return text  # It ends a quoted cell of several lines.
         ended = text.endswith("\n")
-        cut_number = self.numeric[-1] and not is_datum(cells[-1]) and cells[-1] != ""
-        if len(cells) < min(self._layout.width, len(self.columns)) or (
+        count = len(self._layout.names)
+        cut_number = self._layout.numeric[-1] and not is_datum(cells[-1]) and cells[-1] != ""
+        if len(cells) < min(self._layout.width, count) or (
             not ended and (cut_number or last.count('"') % 2)
         ):
-            self.skipped += 1
-            self.notes.append("The last line is cut short, and was skipped.")
+            account.rows += 1
+            account.skipped += 1
+            account.notes.append("The last line is cut short, and was skipped.")
             return above
-        if uses_last_column and not ended:
-            self.notes.append("The last line has no line end; its last value was taken as whole.")
+        if count - 1 in fields and not ended:
+            account.notes.append(
+                "The last line has no line end; its last value was taken as whole."
+            )
         return f"{above}\n{last}" if above or text.startswith("\n") else last
 
 
-def _next_lines(file: TextIO) -> str:
+def _item(cells: pl.Series, index: int | None) -> pl.Series:
+    return cells if index is None else cells.list.get(index, null_on_oob=True)
+
+
+def _next_lines(file: IO[str]) -> str:
     """A block of whole lines, which does not end inside a quoted cell."""
     text = file.read(BLOCK_CHARACTERS) + file.readline()
     quotes = text.count('"')

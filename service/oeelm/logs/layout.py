@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from oeelm.logs import lists
 from oeelm.logs.cells import NO_VALUE
 from oeelm.logs.options import LogOptions
 from oeelm_client.errors import InputError
@@ -25,14 +26,15 @@ class Layout(NamedTuple):
     named: bool  # False if the names are made up
     data_start: int  # how many lines stand above the data
     width: int  # of most rows
+    head: list[list[str]]  # the first rows of that width
 
 
 def find_layout(lines: Sequence[str], options: LogOptions) -> Layout:
     if "".join(lines[:2]).count("\0") > 2:
         raise InputError("this is not UTF-8 text; if it is text, try --encoding utf-16")
-    lines = [""] * options.skip_lines + list(lines[options.skip_lines :])
+    lines = [""] * options.skip_lines + lists.on_one_line(lines[options.skip_lines :])
     separator = options.separator or max(
-        SEPARATORS, key=lambda mark: sum(_data_in(split(line, mark)) for line in lines)
+        SEPARATORS, key=lambda mark: sum(_values_in(split(line, mark)) for line in lines)
     )
     rows = [split(line, separator) for line in lines]
     data = [row for row in rows if _data_in(row) and not _is_comment(row)]
@@ -65,7 +67,8 @@ def find_layout(lines: Sequence[str], options: LogOptions) -> Layout:
     # A separator at the end of each line leaves a column with neither a name nor values.
     count = max(filled, _filled_width(names))
     names = [name or f"column_{place + 1}" for place, name in enumerate(names[:count])]
-    return Layout(separator, names, numeric[:count], named, start, width)
+    head = [row for row in rows[start:] if len(row) == width]
+    return Layout(separator, names, numeric[:count], named, start, width, head)
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -82,11 +85,18 @@ def unaligned(text: str, separator: str) -> str:
 
 
 def is_datum(cell: str) -> bool:
-    return _DATUM.fullmatch(cell) is not None
+    return _DATUM.fullmatch(cell) is not None or lists.is_list(cell)
 
 
 def _data_in(row: list[str]) -> int:
     return sum(map(is_datum, row))
+
+
+def _values_in(row: list[str]) -> int:
+    """With a list as all its items, so that the commas in it are not taken for the separator."""
+    return _data_in(row) + sum(
+        cell.count(",") + cell.count(" ") for cell in filter(lists.is_list, row)
+    )
 
 
 def _is_comment(row: list[str]) -> bool:

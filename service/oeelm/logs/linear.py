@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, Ints, entry_kernel
-from oeelm.logs.columns import Channels
-from oeelm.logs.steps import Steps
+from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel
 from oeelm_client.geometry import rotation_matrix, turn, turned, wrap
+from oeelm_client.signals.selection import Selection
+from oeelm_client.signals.steps import Steps
 
 FORGETTING = (1.0, 0.999, 0.99)  # One filter each. The report takes the best in hindsight.
+SHORT_HISTORIES = (0, 2)  # that it also tries where the model finds its own, with `auto`
 PRIOR = 100.0  # the variance of a weight on standardised inputs, before any sample
 SCALING_ROWS = 100_000
 
@@ -16,12 +17,14 @@ class LinearModels:
     """Predicts the change of state from the state, the action and `history` earlier steps.
 
     It sees an angle's sine and cosine, and a quaternion's rotation matrix. Its inputs are
-    standardised over the whole log. Results have a leading axis over `FORGETTING`.
-    A window is the row numbers of a step's history, and then its own.
+    standardised over the whole log. Where a state value is missing it sees the last known one, and
+    does not learn that output. Results have a leading axis over `FORGETTING`.
+    A window is the row numbers of at least `history` steps before a step, and then its own.
     """
 
-    def __init__(self, steps: Steps, channels: Channels, history: int) -> None:
-        self._steps = steps
+    def __init__(self, steps: Steps, channels: Selection, history: int) -> None:
+        self._known_states = steps.states
+        self._steps = steps = steps._replace(states=_held(steps.states))
         self._history = history
         index = channels.state.index
         self._angles = [index(name) for name in channels.angles]
@@ -44,18 +47,19 @@ class LinearModels:
 
     def learn(self, windows: Ints) -> Floats:
         """The state after each window, predicted before it is learned."""
-        rows = windows[:, -1]
+        windows, rows = windows[:, -1 - self._history :], windows[:, -1]
         states, actions, _ = self._steps
         x = self._inputs(states[windows], actions[windows])
-        y = self._change(states[rows], states[rows + 1])
+        y = self._change(self._known_states[rows], self._known_states[rows + 1])
+        known = ~np.isnan(y)
         predicted = np.empty((len(FORGETTING), *y.shape))
         for n, forgetting in enumerate(FORGETTING):
-            _learn(self._weights[n], self._covariances[n], forgetting, x, y, predicted[n])
+            _learn(self._weights[n], self._covariances[n], forgetting, x, y, known, predicted[n])
         return self._changed(states[rows], predicted)
 
     def rollout(self, window: Ints, horizon: int) -> Floats:
         """The state `horizon` steps after the window's last row."""
-        rows = np.append(window, window[-1] + np.arange(1, horizon + 1))
+        rows = np.append(window[-1 - self._history :], window[-1] + np.arange(1, horizon + 1))
         states = np.tile(self._steps.states[rows], (len(FORGETTING), 1, 1))
         actions = np.tile(self._steps.actions[rows], (len(FORGETTING), 1, 1))
         for now in range(self._history, self._history + horizon):
@@ -93,10 +97,26 @@ class LinearModels:
         return after
 
 
+def _held(states: Floats) -> Floats:
+    """With the last known value for each missing one, or the first known one at the start."""
+    known = ~np.isnan(states)
+    if known.all():
+        return states
+    rows = np.where(known, np.arange(len(states))[:, None], known.argmax(axis=0))
+    return np.take_along_axis(states, np.maximum.accumulate(rows), axis=0)
+
+
 @entry_kernel
 def _learn(
-    weights: Floats, covariance: Floats, forgetting: float, x: Floats, y: Floats, predicted: Floats
+    weights: Floats,
+    covariance: Floats,
+    forgetting: float,
+    x: Floats,
+    y: Floats,
+    known: Flags,
+    predicted: Floats,
 ) -> None:
+    """One update of recursive least squares for each row, with exponential forgetting."""
     size, outputs = weights.shape
     gain = np.empty(size)
     for row in range(len(x)):
@@ -117,7 +137,7 @@ def _learn(
             for i in range(size):
                 total += weights[i, output] * x[row, i]
             predicted[row, output] = total
-            for i in range(size):
+            for i in range(size if known[row, output] else 0):
                 weights[i, output] += gain[i] * share * (y[row, output] - total)
         for i in range(size):
             for j in range(i + 1):

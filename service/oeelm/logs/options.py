@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from oeelm_client.signals.selection import Patterns
+
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
 
 @dataclass(frozen=True)
-class LogOptions:
-    state: Sequence[str] = ()
-    action: Sequence[str] = ()
-    angles: Sequence[str] = ()
-    quaternions: Sequence[str] = ()
+class LogOptions(Patterns):
     episode: str | None = None
+    where: Sequence[str] = ()
+    join: bool = False
+    keep_wild: bool = False
 
     time: str | None = None
     time_unit: TimeUnit | None = None
@@ -25,3 +26,5 @@ class LogOptions:
     skip_lines: int = 0
     names: str | None = None
     encoding: str = "utf-8-sig"
+
+    most_rows: int | None = None  # No option: a suggested command is tried on a long log's start.

@@ -3,72 +3,72 @@
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from oeelm.logs.guess import guess
+from oeelm.logs.log import Log
 from oeelm.logs.options import LogOptions
-from oeelm.logs.signals import Log
+from oeelm.logs.reading import Logs, open_logs
 from oeelm.logs.tables import Table
 
-_TIME = re.compile(r"time|stamp|^t(\W|_|$)", re.IGNORECASE)
-_EPISODE = re.compile(r"^(episode|trial|run)(_?(id|index))?$", re.IGNORECASE)
-_ACTION = re.compile(
-    r"^[au](\.|_|\[|\d|$)|action|cmd|command|ctrl|torque|tau|throttle|steer|thrust|pwm",
-    re.IGNORECASE,
-)
-_NOT_STATE = re.compile(r"covariance|\.effort\.|\.layout\.|^/(tf|rosout|clock|parameter_events)")
 _STEM = re.compile(r".*[.\[]")
 
 
 class Overview(NamedTuple):
     columns: list[str]  # of numbers or times
     other_columns: list[str]
-    command: str
+    command: str | None  # None if no choice that was tried gives a transition
     notes: list[str]
 
 
-def overview(paths: Sequence[Path], log: Log, options: LogOptions) -> Overview:
-    """The command guesses each column's role from its name, where the user has not said."""
+def overview(paths: Sequence[Path], options: LogOptions) -> Overview:
+    """The command keeps what the user has said, and guesses the rest."""
+    logs = open_logs(paths, options)
+    if not options.join and _are_topics(logs):
+        return overview(paths, replace(options, join=True))
+    log = logs[0][1]
     numbers = [name for name, numeric in zip(log.columns, log.numeric, strict=True) if numeric]
     others = [name for name in log.columns if name not in numbers]
-    time, episode, clocks = options.time, options.episode, []
-    if isinstance(log, Table):
-        clocks = [name for name in numbers if _TIME.search(name)]
-        time = time or next(iter(clocks), None)
-        episode = episode or next(filter(_EPISODE.search, log.columns), None)
-    free = [name for name in numbers if name not in (*clocks, time, episode)]
-    free = [name for name in free if not _NOT_STATE.search(name)]
-    action = [name for name in free if _ACTION.search(name)]
-    state = [name for name in free if name not in action]
-
-    words = ["oeelm", "replay", *map(str, paths)]
-    for item in _shortened(state, log.columns) or ["NAME"]:
-        words += ["--state", item]
-    for item in options.action or _shortened(action, log.columns):
-        words += ["--action", item]
-    for stem in (name[:-1] for name in state if name.endswith("w")):
-        if {stem + axis for axis in "xyz"} <= set(state):
-            words += ["--quaternion", ",".join(stem + axis for axis in "wxyz")]
-    given = {
-        "--episode": episode,
-        "--time": time,
-        "--time-unit": options.time_unit,
-        "--rate": options.rate,
-        "--separator": options.separator,
-        "--skip-lines": options.skip_lines,
-        "--names": options.names,
-        "--encoding": options.encoding != LogOptions.encoding and options.encoding,
-    }
-    words += [word for option, value in given.items() if value for word in (option, str(value))]
-    words += ["--decimal-comma"] if options.decimal_comma else []
-    return Overview(numbers, others, shlex.join(words), log.notes)
+    notes = list(log.notes)
+    command = None
+    if found := guess(logs, options, notes):
+        found = replace(found, state=_shortened(found.state, log))
+        found = replace(found, action=options.action or _shortened(found.action, log))
+        words = ["oeelm", "replay", *map(str, paths), *_words(found), "--history", "auto"]
+        command = shlex.join(words)
+    return Overview(numbers, others, command, notes)
 
 
-def _shortened(chosen: list[str], columns: list[str]) -> list[str]:
+def _are_topics(logs: Logs) -> bool:
+    """Runs of one robot have much the same columns. Files for its topics do not."""
+    if len(logs) < 2 or not all(isinstance(log, Table) for _, log in logs):
+        return False
+    columns = [set(log.columns) for _, log in logs]
+    return not any(all(each <= other for other in columns) for each in columns)
+
+
+def _words(options: LogOptions) -> list[str]:
+    words = []
+    for field in fields(options):
+        value = getattr(options, field.name)
+        option = "--" + {"quaternions": "quaternion"}.get(field.name, field.name).replace("_", "-")
+        if value is True:
+            words.append(option)
+        elif isinstance(value, list | tuple):
+            words += [word for item in value for word in (option, item)]
+        elif value != field.default:
+            words += [option, f"{value:g}" if isinstance(value, float) else str(value)]
+    return words
+
+
+def _shortened(chosen: Sequence[str], log: Log) -> list[str]:
     """The names, with a pattern for each family that is chosen whole, such as `s.*`."""
     items = []
     for name in chosen:
         stem = match.group() if (match := _STEM.match(name)) else None
-        family = [other for other in columns if stem and other.startswith(stem)]
-        items.append(f"{stem}*" if len(family) > 1 and set(family) <= set(chosen) else name)
+        pattern = f"{stem}*]" if stem and stem.endswith("[") and name.endswith("]") else f"{stem}*"
+        family = log.choices().matches(pattern) if stem else []
+        items.append(pattern if len(family) > 1 and set(family) <= set(chosen) else name)
     return list(dict.fromkeys(items))

@@ -3,128 +3,149 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from oeelm.logs.columns import Channels, choose_channels
-from oeelm.logs.delimited import DelimitedTable
-from oeelm.logs.grid import Grid
+from oeelm.logs.formats import log_paths, open_path
+from oeelm.logs.joined import JoinedTables
+from oeelm.logs.log import Account, Log, counted, examples
 from oeelm.logs.options import LogOptions
-from oeelm.logs.parquet import ParquetTable
-from oeelm.logs.signals import Log, Signal
-from oeelm.logs.steps import Steps, joined, steps_from_rows
-from oeelm_client.channels import UNIT_TOLERANCE
+from oeelm.logs.tables import Table
 from oeelm_client.errors import InputError
+from oeelm_client.signals.binding import check_label
+from oeelm_client.signals.grid import Grid
+from oeelm_client.signals.selection import Selection, choose
+from oeelm_client.signals.steps import Steps, check_rotations, concatenate, steps_from_rows
+
+UNUSED_SHARE = 0.05  # of the samples, that may lie outside every episode without a note
+
+Logs = list[tuple[str, Log]]  # each with the path that messages give
 
 
 @dataclass
 class Recording:
-    """Everything that was read."""
+    """Everything that was read. The counts are those of `Account`."""
 
-    channels: Channels
+    channels: Selection
     steps: Steps
     rate: float | None  # Hz
     rows: int
     skipped: int
     notes: list[str]
+    replaced: int = 0
 
 
 def open_log(path: Path, options: LogOptions) -> Log:
-    with _naming(path):
-        if not path.exists():
-            raise InputError("there is no such file")
-        if path.is_dir() or path.suffix in (".bag", ".db3", ".mcap"):
-            if find_spec("rosbags") is None:
-                raise InputError("reading a bag needs the `ros` extra: pip install rosbags")
-            from oeelm.logs.bags import Bag
+    with _naming(str(path)):
+        return open_path(path, options)
 
-            return Bag(path)
-        if not path.is_file():
-            raise InputError("a log is read twice, so it must be a file and not a pipe")
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return ParquetTable(path)
-        return DelimitedTable(path, options)
+
+def open_logs(paths: Sequence[Path], options: LogOptions) -> Logs:
+    paths = log_paths(paths)
+    logs = [(str(path), open_log(path, options)) for path in paths]
+    if not options.join:
+        return logs
+    tables = [log for _, log in logs if isinstance(log, Table)]
+    if len(tables) < len(logs):
+        raise InputError("--join is for tables; a bag or a ULog holds all its topics already")
+    return [(examples(paths), JoinedTables(paths, tables))]
 
 
 def read_logs(paths: Sequence[Path], options: LogOptions) -> Recording:
-    """The first file settles what the patterns mean, and the rate if none is given."""
-    logs = [open_log(path, options) for path in paths]
-    with _naming(paths[0], logs[0].advice):
-        channels = choose_channels(logs[0].columns, options)
-    rate = options.rate
-    steps = []
-    for path, log in zip(paths, logs, strict=True):
-        with _naming(path, log.advice):
-            signals = log.read(channels.state + channels.action, options)
-            _check_values(signals, channels, log)
-            if signals[channels.state[0]].times is None:
-                steps.append(steps_from_rows(signals, channels))
-                if options.rate or options.max_gap or options.time_unit:
-                    log.notes.append("Without --time nothing is resampled: each row is a step.")
-            else:
-                grid = Grid(signals, channels)
-                del signals
-                rate = _grid_rate(grid, rate, log.notes)
-                steps.append(grid.steps(rate, options.max_gap))
-            if not steps[-1].episodes():
-                log.notes.append("No transition was found.")
+    return record(open_logs(paths, options), options)
 
-    notes = [
-        f"{path.name}: {note}" if len(paths) > 1 else note
-        for path, log in zip(paths, logs, strict=True)
-        for note in log.notes
-    ]
-    rows, skipped = sum(log.rows for log in logs), sum(log.skipped for log in logs)
-    recording = Recording(channels, joined(steps), rate, rows, skipped, notes)
-    if not recording.steps.episodes():
+
+def record(logs: Logs, options: LogOptions) -> Recording:
+    """The first log settles what the patterns mean, and the rate if none is given."""
+    path, log = logs[0]
+    join = "If each file holds another topic, pass --join" * (len(logs) > 1)
+    with _naming(path, log.advice, join):
+        selection = choose(log.choices(), options, log.reserved(options))
+    total, rate, steps = Account(), options.rate, []
+    for path, log in logs:
+        account = Account(notes=list(log.notes))
+        with _naming(path, log.advice, join):
+            found, rate = _steps(log, selection, options, rate, account)
+            for channel, label in account.labels.items():
+                check_label(total.labels, channel, label)
+        steps.append(found)
+        if not found.episodes() and len(logs) > 1:
+            account.notes.append("No transition was found.")
+        total.add(account, f"{Path(path).name}: " if len(logs) > 1 else "")
+
+    whole = concatenate(steps)
+    if not whole.episodes():
+        causes = [note for note in total.notes if "kipped" in note or "no episode" in note]
         raise InputError(
-            f"no two steps follow each other in one episode ({skipped:,} of {rows:,} rows have an "
-            "empty or non-finite value). Check --episode, --rate and --max-gap, and give --time "
-            "if the columns come at different rates"
+            f"no two steps follow each other in one episode ({total.skipped:,} of {total.rows:,} "
+            f"rows were skipped). {''.join(f'{cause} ' for cause in causes[:2])}Check --episode, "
+            "--rate and --max-gap, and give --time if the columns come at different rates"
         )
-    return recording
+    return Recording(selection, whole, rate, total.rows, total.skipped, total.notes, total.replaced)
 
 
-def _check_values(signals: dict[str, Signal], channels: Channels, log: Log) -> None:
-    """Refuse a channel without a value, and mark what is not a rotation as a failed reading."""
-    if empty := [name for name, each in signals.items() if not np.isfinite(each.values).any()]:
-        raise InputError(f"there is no finite value of {', '.join(map(repr, empty))}")
-    for names in channels.quaternions:
-        parts = [signals[name] for name in names]
-        if not all(np.array_equal(part.times, parts[0].times) for part in parts):  # type: ignore[arg-type]
-            raise InputError(f"the channels of the quaternion {names} are not sampled together")
-        with np.errstate(over="ignore"):
-            length = np.linalg.norm([part.values for part in parts], axis=0)
-        wrong = np.isfinite([part.values for part in parts]).all(axis=0) & (
-            np.abs(length - 1) > UNIT_TOLERANCE
-        )
-        if wrong.any():
-            parts[0].values[wrong] = np.nan
-            log.skipped += int(wrong.sum())
-            log.notes.append(
-                f"In {wrong.sum():,} skipped rows, {', '.join(names)} is not a unit quaternion."
+def _steps(
+    log: Log, selection: Selection, options: LogOptions, rate: float | None, account: Account
+) -> tuple[Steps, float | None]:
+    signals = log.read(selection, options, account)
+    for names in selection.quaternions:
+        if count := check_rotations(signals, names):
+            account.skipped += 0 if selection.may_be_missing() else count
+            account.notes.append(
+                f"{', '.join(names)} is not a unit quaternion in {counted(count, 'row')}, and was "
+                "skipped there."
             )
+    if signals[selection.state[0]].times is None:
+        if options.rate or options.max_gap or options.time_unit:
+            account.notes.append("Without --time nothing is resampled: each row is a step.")
+        steps = steps_from_rows(signals, selection)
+    else:
+        grid = Grid(signals, selection, rate, options.max_gap)
+        del signals
+        _note_resampling(grid, rate, account)
+        steps, rate = grid.steps(), grid.rate
+    if selection.may_be_missing() and (count := int(np.isnan(steps.states).sum())):
+        account.notes.append(f"The model's predictions stood in for {count:,} missing values.")
+    return steps, rate
 
 
-def _grid_rate(grid: Grid, rate: float | None, notes: list[str]) -> float:
-    rates = grid.rates()
-    if rate is None:
-        rate = float(f"{max(rates.values()):.3g}")
-        notes.append(f"The rate of {rate:g} Hz is the log's own; --rate sets your loop's.")
-    if slow := [f"{name} ({own:.3g} Hz)" for name, own in rates.items() if own < rate / 1.5]:
+def _note_resampling(grid: Grid, rate: float | None, account: Account) -> None:
+    notes = account.notes
+    account.replaced += grid.replaced
+    if account.replaced:
         notes.append(
-            f"Sampled less often than {rate:g} Hz, so partly interpolated and too easy to predict: "
-            f"{', '.join(slow)}."
+            f"{account.replaced:,} of {account.rows:,} rows were replaced by a later one of the "
+            "same time. If several sensors share the rows, keep one with --where; if the clock is "
+            "too coarse, choose another with --time."
         )
-    return rate
+    unused, samples = grid.unused()
+    if unused > UNUSED_SHARE * samples:
+        notes.append(
+            f"{unused:,} of {samples:,} samples of the state lie in no episode: another channel "
+            "was not known then, or they stand alone between gaps. Leave out a channel that starts "
+            "late or stops early, or see --max-gap."
+        )
+    if rate is None:
+        notes.append(f"The rate of {grid.rate:g} Hz is the log's own; --rate sets your loop's.")
+        if grid.rate < 2:
+            notes.append("If that is too slow to be true, see --time-unit.")
+    rates = grid.own_rates.items()
+    if slow := [f"{name} ({own:.3g} Hz)" for name, own in rates if own < grid.rate / 1.5]:
+        notes.append(
+            f"Sampled less often than {grid.rate:g} Hz, so partly interpolated and too easy to "
+            f"predict: {examples(slow)}."
+        )
 
 
 @contextmanager
-def _naming(path: Path, advice: str = "") -> Iterator[None]:
+def _naming(path: str, *advice: str) -> Iterator[None]:
+    """Put the path before an error's message, and advice after that for an unknown column."""
     try:
         yield
     except InputError as error:
-        help_ = f". {advice}" if advice and error.code == "unknown_channel" else ""
-        raise InputError(f"{path}: {error}{help_}", error.code) from None
+        helps = filter(None, advice) if error.code == "unknown_channel" else ()
+        name = Path(path).name  # A message about one file of a folder starts with its name.
+        named = error.message.startswith(f"{name} ")
+        message = path + error.message.removeprefix(name) if named else f"{path}: {error}"
+        raise InputError(". ".join([message, *helps]), error.code) from None

@@ -1,15 +1,16 @@
 """Feeding a log to a model, in process or through a server, and scoring it as it learns."""
 
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from itertools import pairwise, product
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints
-from oeelm.logs.linear import LinearModels
+from oeelm.logs.linear import FORGETTING, SHORT_HISTORIES, LinearModels
 from oeelm.logs.reading import Recording
 from oeelm.logs.scores import Errors, Tally
+from oeelm_client.events import Event
 
 WARM_UP = 500  # transitions that are learned but not scored; at most half of a short log
 HORIZON = 10
@@ -33,21 +34,32 @@ class Outcome(NamedTuple):
     one_step: Errors
     ten_steps: Errors
     curve: tuple[Floats, Floats]  # of the one-step errors; see `Tally.curve`
+    events: Sequence[Event] = ()  # of the model, during the replay
+    samples_before: int = 0  # that the model had, and that its events count on from
 
 
 # A wild value may overflow a score, and a log may have nothing to score. Both end as NaN.
 @np.errstate(all="ignore")
 def replay(
-    recording: Recording, model: Model, history: int, advance: Callable[[int], None]
+    recording: Recording,
+    model: Model,
+    history: int,
+    advance: Callable[[int], None],
+    auto: bool = False,
 ) -> Outcome:
-    """Every prediction is made before the model has seen its outcome. `advance` gets progress."""
+    """Every prediction is made before the model has seen its outcome. `advance` gets progress.
+
+    With `auto`, the model itself chooses how much of `history` it uses.
+    """
     steps, channels = recording.steps, recording.channels
     states, actions, first = steps
     rows, ages = steps.transitions(), steps.ages()
     warm_up = min(WARM_UP, len(rows) // 2)
-    starts = _rollout_starts(rows, warm_up)
-    linear = LinearModels(steps, channels, history)
-    one_step, ten_steps = Tally(channels, len(rows), warm_up), Tally(channels, len(rows), warm_up)
+    starts = _rollout_starts(rows, warm_up, states)
+    histories = [*SHORT_HISTORIES, history] if auto else [history]
+    linears = [LinearModels(steps, channels, each) for each in histories]
+    filters = list(product(histories, FORGETTING))
+    one_step, ten_steps = (Tally(channels, len(rows), warm_up, filters) for _ in range(2))
 
     for begin, end in pairwise(sorted({*range(0, len(rows), BATCH), *starts, len(rows)})):
         batch, numbers = rows[begin:end], np.arange(begin, end)
@@ -62,11 +74,11 @@ def replay(
                 states[[now]],
                 states[[now + HORIZON]],
                 model.rollout(states[now], plan, past=(states[past], actions[past]))[-1:],
-                linear.rollout(windows[0], HORIZON)[:, None],
+                np.concatenate([each.rollout(windows[0], HORIZON) for each in linears])[:, None],
             )
         before, after = states[batch], states[batch + 1]
         predicted = model.learn_many(before, actions[batch], after, first=first[batch])
-        rival = linear.learn(windows)
+        rival = np.concatenate([each.learn(windows) for each in linears])
         # A reply that was lost with its connection leaves NaN, though the sample was learned.
         came = ~np.isnan(predicted[:, 0])
         one_step.add(numbers[came], before[came], after[came], predicted[came], rival[:, came])
@@ -74,9 +86,10 @@ def replay(
     return Outcome(len(rows), warm_up, one_step.errors(), ten_steps.errors(), one_step.curve())
 
 
-def _rollout_starts(rows: Ints, warm_up: int) -> set[int]:
-    """Drawn at random, since even spacing could fall in step with a gait."""
+def _rollout_starts(rows: Ints, warm_up: int, states: Floats) -> set[int]:
+    """Among the complete states. They are random, as even spacing could fall in with a gait."""
     span = HORIZON - 1
     possible = warm_up + np.flatnonzero(rows[warm_up + span :] - rows[warm_up:-span] == span)
+    possible = possible[~np.isnan(states).any(axis=1)[rows[possible]]]
     count = min(ROLLOUTS, -(-len(possible) // 5))
     return set(np.random.default_rng(0).choice(possible, count, replace=False).tolist())

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
@@ -11,10 +12,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from oeelm.kernels.compiled import Floats
+from oeelm.logs.log import counted
 from oeelm.logs.overview import Overview
 from oeelm.logs.reading import Recording
 from oeelm.logs.replay import Outcome
 from oeelm.logs.scores import PREDICTORS, Errors
+from oeelm_client.text import printable
+
+MOST_EVENTS = 20  # in a terminal
 
 
 def to_json(recording: Recording, outcome: Outcome) -> dict[str, Any]:
@@ -36,6 +41,7 @@ def to_json(recording: Recording, outcome: Outcome) -> dict[str, Any]:
                 for place, name in enumerate(recording.channels.state)
             },
             "linear_forgetting": errors.forgetting,
+            "linear_history": errors.history,
         }
 
     return {
@@ -44,11 +50,13 @@ def to_json(recording: Recording, outcome: Outcome) -> dict[str, Any]:
         "rate": recording.rate,
         "rows": recording.rows,
         "skipped_rows": recording.skipped,
+        "replaced_rows": recording.replaced,
         "episodes": recording.steps.episodes(),
         "transitions": outcome.transitions,
         "normalised_error": by_predictor(outcome.one_step.mean)["model"],
         "one_step": horizon(outcome.one_step),
         "ten_steps": horizon(outcome.ten_steps),
+        "events": [asdict(event) for event in outcome.events],
         "notes": recording.notes,
     }
 
@@ -56,10 +64,11 @@ def to_json(recording: Recording, outcome: Outcome) -> dict[str, Any]:
 def print_report(recording: Recording, outcome: Outcome) -> None:
     console = _console()
     rate = f" at {recording.rate:g} Hz" if recording.rate else ""
-    episodes = recording.steps.episodes()
+    episodes = counted(recording.steps.episodes(), "episode")
+    replaced = f" and replaced {recording.replaced:,}" if recording.replaced else ""
     console.print(
-        f"Learned {outcome.transitions:,} transitions{rate} in {episodes:,} "
-        f"episode{'s' * (episodes != 1)}. Skipped {recording.skipped:,} of {recording.rows:,} rows."
+        f"Learned {outcome.transitions:,} transitions{rate} in {episodes}. "
+        f"Skipped {recording.skipped:,}{replaced} of {recording.rows:,} rows."
     )
     for note in recording.notes:
         console.print(printable(note))
@@ -68,6 +77,7 @@ def print_report(recording: Recording, outcome: Outcome) -> None:
             console.print(_table(f"{title} ahead", recording.channels.state, errors))
         else:
             console.print(f"\n{title} ahead: no episode is long enough.\n")
+    _print_events(console, outcome)
     console.print(
         "Channels show the RMS error in their own units. The normalised error is the squared error "
         "over the variance of the change. Each prediction was made before its outcome was "
@@ -88,9 +98,12 @@ def print_overview(found: Overview) -> None:
                 lines = [f"{items[0]} to {items[-1]}"] if len(items) > 4 else items
                 console.print(*(f"  {line}" for line in lines), sep="\n", soft_wrap=True)
     for note in found.notes:
-        console.print(note)
-    console.print("\nChoose the state and the action. This guess is from the names alone:\n")
-    console.print(f"  {printable(found.command)}", soft_wrap=True)
+        console.print(printable(note))
+    if found.command:
+        console.print("\nChoose the state and the action. This is a guess:\n")
+        console.print(f"  {printable(found.command)}", soft_wrap=True)
+    else:
+        console.print("\nChoose the state and the action, with --state and --action.")
 
 
 def verdict(errors: Errors) -> str:
@@ -106,9 +119,17 @@ def verdict(errors: Errors) -> str:
     return f"oeelm is worse than {name}, with {model / rival:.3g} times its error"
 
 
-def printable(text: str) -> str:
-    """A file's names may hold control characters, which a terminal would obey."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+def _print_events(console: Console, outcome: Outcome) -> None:
+    if not outcome.events:
+        return console.print("The model noticed no change of the robot.\n")
+    table = Table(
+        Column("Sample", justify="right"), Column("Event", overflow="fold"), box=box.SIMPLE
+    )
+    for event in outcome.events[-MOST_EVENTS:]:
+        table.add_row(f"{event.sample:,}", Text(printable(event.summary)))
+    console.print(table)
+    if len(outcome.events) > MOST_EVENTS:
+        console.print(f"These are the last of {len(outcome.events)} events; --json has them all.\n")
 
 
 def _table(title: str, names: list[str], errors: Errors) -> Table:

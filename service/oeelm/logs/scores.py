@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Floats, Ints
-from oeelm.logs.columns import Channels
-from oeelm.logs.linear import FORGETTING
 from oeelm_client.geometry import wrap
+from oeelm_client.signals.selection import Selection
 
 PREDICTORS = ("model", "linear", "no_change")
 BINS = 150
@@ -25,25 +24,33 @@ class Errors(NamedTuple):
     normalised: Floats  # (3, S)
     mean: Floats  # (3,): of the channels' normalised errors
     forgetting: float  # of the linear model that did best
+    history: int = 0  # likewise
 
 
 class Tally:
     """Sums of squared errors, in a memory that does not grow with the log.
 
-    Predictions are numbered from 0 to `total`, and those from `warm_up` on are scored.
+    Predictions are numbered from 0 to `total`, and those from `warm_up` on are scored. A channel
+    is not scored where its value before or after is missing. `filters` are the history and the
+    forgetting factor of each linear model.
     """
 
-    def __init__(self, channels: Channels, total: int, warm_up: int) -> None:
+    def __init__(
+        self, channels: Selection, total: int, warm_up: int, filters: list[tuple[int, float]]
+    ) -> None:
         index, size = channels.state.index, len(channels.state)
         self._angles = [index(name) for name in channels.angles]
         self._quaternions = [[index(name) for name in names] for names in channels.quaternions]
         self._warm_up = warm_up
         self._bin_size = max(-(-total // BINS), 10)
-        self._bin_counts = np.zeros(BINS)
+        self._filters = filters
+        self._bin_rows = np.zeros(BINS)
+        self._bin_counts = np.zeros((BINS, size))
         # The model, each linear filter, and "nothing changes".
-        self._bin_squares = np.zeros((BINS, len(FORGETTING) + 2, size))
+        self._bin_squares = np.zeros((BINS, len(filters) + 2, size))
         self._squares = np.zeros(self._bin_squares.shape[1:])
-        self._count = 0
+        self._scored = 0
+        self._counts = np.zeros(size)
         self._mean_change = np.zeros(size)
         self._change_deviations = np.zeros(size)
 
@@ -52,38 +59,43 @@ class Tally:
     ) -> None:
         """(N,), three of (N, S), and (filters, N, S)."""
         errors = self._difference(np.stack([model, *linear, before]), after)
-        squares = np.square(errors).swapaxes(0, 1)
+        known = ~np.isnan(errors[-1])
+        squares = np.where(known, np.square(errors), 0).swapaxes(0, 1)
         np.add.at(self._bin_squares, numbers // self._bin_size, squares)
-        np.add.at(self._bin_counts, numbers // self._bin_size, 1)
+        np.add.at(self._bin_counts, numbers // self._bin_size, known)
+        np.add.at(self._bin_rows, numbers // self._bin_size, 1)
 
         scored = numbers >= self._warm_up
         if not scored.any():
             return
         self._squares += squares[scored].sum(axis=0)
-        change = self._difference(after[scored], before[scored])
-        self._count += len(change)
+        self._scored += int(scored.sum())
+        self._counts += known[scored].sum(axis=0)
+        # The variance of the change, by Welford's method.
+        change = np.where(known, self._difference(after, before), self._mean_change)[scored]
         deviations = change - self._mean_change
-        self._mean_change += deviations.sum(axis=0) / self._count
+        self._mean_change += deviations.sum(axis=0) / np.maximum(self._counts, 1)
         self._change_deviations += (deviations * (change - self._mean_change)).sum(axis=0)
 
     def errors(self) -> Errors:
-        squares = self._squares[self._rows()] / self._count
+        squares = self._squares[self._rows()] / self._counts
         normalised = squares / self._variance()
-        forgetting = FORGETTING[self._rows()[1] - 1]
-        return Errors(self._count, np.sqrt(squares), normalised, self._mean(squares), forgetting)
+        history, forgetting = self._filters[self._rows()[1] - 1]
+        mean = self._mean(squares)
+        return Errors(self._scored, np.sqrt(squares), normalised, mean, forgetting, history)
 
     def curve(self) -> tuple[Floats, Floats]:
         """The predictions made by the end of each bin, and its mean normalised errors (bins, 3)."""
-        used = self._bin_counts > 0
-        squares = self._bin_squares[used][:, self._rows()] / self._bin_counts[used, None, None]
-        return np.cumsum(self._bin_counts[used]), self._mean(squares)
+        used = self._bin_rows > 0
+        squares = self._bin_squares[used][:, self._rows()] / self._bin_counts[used, None]
+        return np.cumsum(self._bin_rows[used]), self._mean(squares)
 
     def _rows(self) -> list[int]:
-        linear = np.nan_to_num(self._mean(self._squares[1:-1]), nan=np.inf)
+        linear = np.nan_to_num(self._mean(self._squares[1:-1] / self._counts), nan=np.inf)
         return [0, 1 + int(linear.argmin()), -1]
 
     def _variance(self) -> Floats:
-        variance = self._change_deviations / self._count
+        variance = self._change_deviations / self._counts
         varies = np.isfinite(variance) & (variance > np.square(1e-9 * self._mean_change))
         return np.where(varies, variance, np.nan)
 

@@ -1,134 +1,158 @@
-"""Logs with rows and columns: from blocks of cells to signals."""
+"""Logs with rows and columns: from blocks of cells to the chosen columns as numbers."""
 
-from abc import ABC, abstractmethod
+import re
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm.logs.cells import Cells, Column
-from oeelm.logs.columns import position
+from oeelm.logs.log import Account, ColumnError, Log, examples
 from oeelm.logs.options import LogOptions
-from oeelm.logs.signals import Signal
+from oeelm.logs.rows import Rows, to_signals
 from oeelm_client.errors import InputError
+from oeelm_client.signals.selection import Selection
+from oeelm_client.signals.steps import Floats, Signal
 
-SPARSE = 1 / 3  # A column with this share of empty cells has a rate of its own.
+# Columns that may say which of several sensors, joints or robots a row belongs to.
+_SOURCE = re.compile(
+    r"(.*[._ ])?(i|c|id|instance|name|frame|joint|motor|sensor|imu|robot|agent|topic|source|env)",
+    re.IGNORECASE,
+)
+MOST_SOURCES = 64
 
 
 class Block(NamedTuple):
     lines: pl.Series  # where each row stands in the file, from 1
     columns: list[pl.Series]
+    first: bool = False  # It starts an episode, as the next file of a folder does.
 
 
-class Table(ABC):
-    """A `Log` whose format is left to a subclass."""
+class Table(Log):
+    """A log whose format is left to a subclass."""
 
-    place: str  # what a message calls a row
-
-    def __init__(self, columns: list[str], numeric: list[bool]) -> None:
-        self.columns = columns
-        self.numeric = numeric
-        self.advice = ""
-        self.notes: list[str] = []
-        self.rows = 0
-        self.skipped = 0
+    place = "row"  # what a message calls a row
+    own_rates = False  # whether an empty cell is known to mean "no new sample"
+    episode: str | None = None  # the column that stands in for `--episode`
 
     @abstractmethod
-    def blocks(self, places: Sequence[int]) -> Iterator[Block]:
-        """The columns at those places. A row that it leaves out is added to `skipped`."""
+    def blocks(self, places: Sequence[int], account: Account) -> Iterator[Block]:
+        """The columns, and after them the aliases, at those places."""
 
-    def read(self, channels: list[str], options: LogOptions) -> dict[str, Signal]:
-        values, times, episodes = self._gather(channels, options)
-        rows = len(values[channels[0]])
-        self.rows = rows + self.skipped
-        sparse = times is not None and any(
-            np.isnan(column).mean() >= SPARSE for column in values.values()
-        )
+    def reserved(self, options: LogOptions) -> list[str]:
+        episode = options.episode or self.episode
+        episodes = [self.choices().one(episode, "--episode")] if episode else []
+        return self._clock(options) + episodes + list(self._filters(options))
 
-        failed = np.zeros(rows, dtype=bool)
-        for column in values.values():
-            failed |= np.isinf(column) if sparse else ~np.isfinite(column)
-        unplaced = np.zeros(rows, dtype=bool)
-        starts = np.zeros(rows, dtype=bool)
-        starts[0] = True
-        if episodes is not None:
-            if not sparse:
-                unplaced |= episodes.is_null().to_numpy()
-            starts[1:] |= np.diff(_filled(episodes)) != 0
-        clock = None
-        if times is not None:
-            unplaced |= times.is_null().to_numpy()
-            clock = _filled(times)
-            starts[1:] |= np.diff(clock) < 0
-        self.skipped += int((failed | unplaced).sum())
+    def read(
+        self, selection: Selection, options: LogOptions, account: Account
+    ) -> dict[str, Signal]:
+        rows = self._gather(selection.state + selection.action, options, account)
+        return to_signals(rows, selection, options, account, self.own_rates)
 
-        if sparse and clock is not None:
-            self.notes.append(
-                "A chosen column is often empty, so an empty cell was taken for 'no new sample'."
+    def taking_turns(self, options: LogOptions) -> tuple[str, list[str]] | None:
+        """A column which shows that the first rows come from several sources, and its values."""
+        names = [name for name in self.columns if _SOURCE.fullmatch(name)]
+        if options.where or not names:
+            return None
+        block = next(self.blocks([self.columns.index(name) for name in names], Account()), None)
+        for name, cells in zip(names, block.columns if block else (), strict=False):
+            cells = cells.cast(pl.String).drop_nulls()
+            values = cells.unique(maintain_order=True).to_list()
+            few = 1 < len(values) <= min(MOST_SOURCES, len(cells) / 10)
+            labels = few and not any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", each) for each in values)
+            if labels and (cells != cells.shift()).sum() > len(cells) / 4:
+                return name, values
+        return None
+
+    def _clock(self, options: LogOptions) -> list[str]:
+        """The column with the time, or the two that have it between them."""
+        if options.time is None:
+            return []
+        whole = self.choices().matches(options.time)
+        names = [options.time] if whole else options.time.split(",")
+        if len(names) > 2:
+            raise InputError(f"--time takes one column or two, not {options.time!r}")
+        return [self.choices().one(name, "--time") for name in names]
+
+    def _filters(self, options: LogOptions) -> dict[str, str]:
+        filters = {}
+        for text in options.where:
+            name, equals, value = text.partition("=")
+            if not equals:
+                raise InputError(f"--where takes COLUMN=VALUE, not {text!r}")
+            filters[self.choices().one(name, "--where")] = value.strip()
+        return filters
+
+    def _place(self, name: str) -> int:
+        name = self.choices().one(name, "--state or --action")
+        places = [n for n, column in enumerate(self.columns + self.aliases) if column == name]
+        if len(places) > 1:
+            raise ColumnError(
+                f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}; "
+                "give all columns new names with --names",
+                [name],
             )
-            parts = _bounds(starts)
-            return {
-                name: _own_samples(column, clock, parts, unplaced)
-                for name, column in values.items()
-            }
-        # A bad row is a part of its own, so nothing is held or interpolated across it.
-        bad = failed | unplaced
-        starts[1:] |= bad[1:] != bad[:-1]
-        for column in values.values():
-            column[bad] = np.nan
-        parts = _bounds(starts)
-        return {name: Signal(column, clock, parts) for name, column in values.items()}
+        return places[0]
 
-    def _gather(
-        self, channels: list[str], options: LogOptions
-    ) -> tuple[dict[str, Floats], pl.Series | None, pl.Series | None]:
-        """The channels' numbers, the times, and a number for each row's episode."""
-        wanted = dict.fromkeys(channels, "--state or --action")
-        if options.time is not None:
-            wanted[options.time] = "--time"
-        numeric = list(wanted)
-        if options.episode is not None:
-            wanted[options.episode] = "--episode"
-        places = [position(name, self.columns, option) for name, option in wanted.items()]
+    def _gather(self, channels: list[str], options: LogOptions, account: Account) -> Rows:
+        clock, filters = self._clock(options), self._filters(options)
+        episode = options.episode or self.episode
+        episode = episode and self.choices().one(episode, "--episode")
+        wanted = list(dict.fromkeys([*channels, *self.reserved(options)]))
 
         cells = Cells(options)
         values: dict[str, list[Floats]] = {name: [] for name in channels}
-        times, episodes = [], []
-        for lines, columns in self.blocks(places):
-            block = {
-                name: Column(name, column, lines, self.place)
-                for name, column in zip(wanted, columns, strict=True)
+        lines, times, episodes, starts = [], [], [], []
+        count = seen = 0
+        for block in self.blocks([self._place(name) for name in wanted], account):
+            seen += len(block.lines)
+            for name, value in filters.items():
+                kept = _equal(block.columns[wanted.index(name)], value)
+                columns = [column.filter(kept) for column in block.columns]
+                block = Block(block.lines.filter(kept), columns, block.first)
+            found = {
+                name: Column(name, column, block.lines, self.place)
+                for name, column in zip(wanted, block.columns, strict=True)
             }
-            cells.find_decimal_mark([block[name] for name in numeric])
+            cells.find_decimal_mark([found[name] for name in channels + clock])
             for name in channels:
-                values[name].append(cells.numbers(block[name]))
-            if options.time is not None:
-                times.append(cells.microseconds(block[options.time]))
-            if options.episode is not None:
-                labels = block[options.episode].cells
+                values[name].append(cells.numbers(found[name]))
+            if clock:
+                times.append(cells.microseconds(*(found[name] for name in clock)))
+            if episode:
+                labels = found[episode].cells
                 episodes.append(labels.hash().set(labels.is_null(), None))
-        if not sum(map(len, values[channels[0]])):
-            raise InputError("it has no rows")
-        return (
+            starts += [count] * block.first
+            lines.append(block.lines.to_numpy())
+            count += len(block.lines)
+            if options.most_rows and count >= options.most_rows:
+                break
+        if not count:
+            raise InputError(
+                "no row has " + " and ".join(options.where) if seen else "it has no rows"
+            )
+        if filters:
+            account.notes.append(f"--where keeps {count:,} of {seen:,} rows.")
+        elif (turns := self.taking_turns(options)) and turns[0] not in wanted:
+            account.notes.append(
+                f"The rows take turns between {turns[0]!r} = {examples(turns[1])}, so several "
+                f"sources may be mixed. Choose one with --where '{turns[0]}={turns[1][0]}'."
+            )
+        return Rows(
             {name: np.concatenate(values.pop(name)) for name in channels},
             pl.concat(times) if times else None,
             pl.concat(episodes) if episodes else None,
+            [start for start in starts if start < count],
+            np.concatenate(lines),
+            self.place,
         )
 
 
-def _filled(column: pl.Series) -> NDArray[Any]:
-    filled = column.fill_null(strategy="forward").fill_null(strategy="backward")
-    return filled.fill_null(0).to_numpy()
-
-
-def _bounds(starts: Flags) -> Ints:
-    return np.append(np.flatnonzero(starts), len(starts))
-
-
-def _own_samples(column: Floats, clock: Ints, parts: Ints, unplaced: Flags) -> Signal:
-    rows = np.flatnonzero(~np.isnan(column))
-    values = np.where(unplaced[rows], np.nan, column[rows])
-    return Signal(values, clock[rows], np.searchsorted(rows, parts))
+def _equal(cells: pl.Series, value: str) -> pl.Series:
+    """As text or as numbers, so that 1 finds 1.0."""
+    text, number = cells.cast(pl.String), pl.Series([value]).cast(pl.Float64, strict=False)
+    same = (text == value) | (text.cast(pl.Float64, strict=False) == number)
+    return same.fill_null(False)

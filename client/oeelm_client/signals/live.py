@@ -1,0 +1,117 @@
+"""Resampling while the samples arrive: the grid of `oeelm replay`, over a window that slides."""
+
+from collections import deque
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from oeelm_client.signals.grid import Grid
+from oeelm_client.signals.selection import Selection
+from oeelm_client.signals.steps import SECOND, Floats, check_rotations
+from oeelm_client.signals.tracks import LONGEST_DELAY, Sample, Tracks
+
+FEWEST_INTERVALS = 10  # from which a channel's usual interval is taken,
+MOST_INTERVALS = 500  # and the latest so many later on
+LONGEST_WAIT = 30 * SECOND  # for a channel to start, before the others' samples are dropped
+
+
+class Transition(NamedTuple):
+    state: Floats
+    action: Floats
+    next_state: Floats
+    first: bool  # of its episode
+
+
+class _Step(NamedTuple):
+    time: int
+    episode_start: int
+    state: Floats
+    action: Floats
+
+
+class LiveGrid:
+    """Gives each step as soon as no later message could change it.
+
+    That is when every channel has a later sample, or has been waited for `LONGEST_DELAY`.
+    """
+
+    def __init__(self, selection: Selection, rate: float, max_gap: float | None = None) -> None:
+        self._selection, self._rate, self._max_gap = selection, rate, max_gap
+        self._intervals = {name: deque[int](maxlen=MOST_INTERVALS) for name in selection.state}
+        self._ready: list[Transition] = []
+        self.replaced = 0  # messages that had the time of the one before
+        self.no_rotations = False  # whether the latest quaternions were not of unit length
+        self.restart()
+
+    def restart(self) -> None:
+        """Drop the samples that have not become steps yet. The next step starts an episode."""
+        self._tracks = Tracks(self._selection.state + self._selection.action)
+        self._done: int | None = None  # the time up to which steps have been given
+        self._last: _Step | None = None
+
+    def add(self, samples: list[Sample]) -> None:
+        if self._tracks.goes_back(samples):
+            self._advance(wait=False)
+            self.restart()
+        for name, time, _ in samples:
+            interval = time - self._tracks.latest.get(name, time)
+            if interval and name in self._intervals:
+                self._intervals[name].append(interval)
+        self.replaced += self._tracks.add(samples)
+
+    def take(self, wait: bool = True) -> list[Transition]:
+        """The transitions since the last call. Without `wait`, no late message is expected."""
+        self._advance(wait)
+        ready, self._ready = self._ready, []
+        return ready
+
+    def waiting_for(self) -> list[str]:
+        """The channels that have had no sample since the start, or since the clock went back."""
+        return [name for name in self._tracks.times if name not in self._tracks.latest]
+
+    def _advance(self, wait: bool) -> None:
+        newest = max(self._tracks.latest.values(), default=0)
+        fewest = FEWEST_INTERVALS if wait else 1
+        if self.waiting_for() or any(len(each) < fewest for each in self._intervals.values()):
+            return self._tracks.forget(newest - LONGEST_WAIT)
+        signals = self._tracks.signals()
+        quaternions = self._selection.quaternions
+        self.no_rotations = sum(check_rotations(signals, names) for names in quaternions) > 0
+        intervals = {name: float(median(each)) for name, each in self._intervals.items()}
+        grid = Grid(signals, self._selection, self._rate, self._max_gap, intervals)
+        until = self._settled(grid, newest, wait)
+        if self._done is None or until > self._done:
+            self._add_steps(grid, until)
+            self._done = until
+            self._tracks.forget(until - int(grid.step) - 2)
+
+    def _settled(self, grid: Grid, newest: int, wait: bool) -> int:
+        """The time up to which no message that is still to come can change a step."""
+        if not wait:
+            latest = [self._tracks.latest[name] for name in self._selection.state]
+            return max(latest) if self._selection.may_be_missing() else min(latest)
+        settled = []
+        for name, times in self._tracks.times.items():
+            # The latest sample may yet be replaced, and a state is interpolated towards it.
+            own = times[-2] if name in grid.gaps and len(times) > 1 else times[-1] - 1
+            settled.append(max(own, newest - LONGEST_DELAY - int(grid.gaps.get(name, 0)) - 1))
+        return min(settled)
+
+    def _add_steps(self, grid: Grid, until: int) -> None:
+        starts, ends = grid.spans()
+        origins, last = grid.first_samples(starts), self._last
+        if last:  # The episode that is under way keeps its beat, though its start is forgotten.
+            origins[(starts <= last.time) & (last.time <= ends)] = last.episode_start
+        ticks, first = grid.ticks(origins, np.minimum(ends, until), self._done)
+        states, actions, _ = grid.at(ticks, first)
+        for time, origin, state, action in zip(
+            ticks.tolist(),
+            origins[np.searchsorted(ends, ticks)].tolist(),
+            states,
+            actions,
+            strict=True,
+        ):
+            if last and last.episode_start == origin and time - last.time < grid.step + 2:
+                self._ready.append(Transition(last.state, last.action, state, last.time == origin))
+            last = self._last = _Step(time, origin, state, action)

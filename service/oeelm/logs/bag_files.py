@@ -1,0 +1,164 @@
+"""The files that make up a bag, opened with `rosbags` in whatever state a recorder has left them.
+
+A ROS 2 bag's `metadata.yaml` is written last, so a crash leaves none. It is needed only to unpack
+a compressed bag: the storage files say all the rest themselves.
+"""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rosbags import rosbag1, rosbag2
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from oeelm.logs.folders import files_in
+from oeelm.logs.log import examples
+from oeelm.logs.signatures import MCAP, ROS1, SQLITE, refuse_pointer
+from oeelm_client.errors import InputError
+
+_DEFINITIONS = ("ros2msg", "ros2idl")  # A recorder that finds none writes "unknown", or nothing.
+
+
+class BagFiles:
+    def __init__(self, path: Path) -> None:
+        self.notes: list[str] = []
+        self._copies: TemporaryDirectory[str] | None = None
+        self._files = [self._readable(each) for each in self._storage(path)]
+
+    @contextmanager
+    def open(self) -> Iterator[list[Any]]:
+        """A reader for each file, in the order of recording."""
+        with ExitStack() as stack:
+            yield [stack.enter_context(_opened(file)) for file in self._files]
+
+    def _storage(self, path: Path) -> list[Path]:
+        if not path.is_dir():
+            return [path]
+        present = files_in(path, ".db3", ".mcap", ".zstd")
+        try:
+            text = (path / "metadata.yaml").read_bytes()
+            metadata = YAML(typ="safe").load(text)["rosbag2_bagfile_information"]
+            # Foxy lists each file with its folder.
+            listed = [path / Path(name).name for name in metadata["relative_file_paths"]]
+            compressed = str(metadata.get("compression_mode"))
+        except (OSError, YAMLError, LookupError, TypeError, ValueError):
+            if not (listed := [each for each in present if each.suffix != ".zstd"]):
+                raise InputError(
+                    "the bag has no metadata.yaml that can be read, and no .db3 or .mcap file. "
+                    "Unpack any .zstd file with `zstd -d`"
+                ) from None
+            self.notes.append("The bag's metadata.yaml is missing or damaged; all files were read.")
+            return listed
+        if compressed.lower() in ("file", "message"):
+            return [path]
+        if not (found := [each for each in listed if each.exists()] or present):
+            raise InputError(
+                f"the bag's files are missing: {examples(each.name for each in listed)}"
+            )
+        if absent := [each.name for each in listed if each not in found]:
+            self.notes.append(f"metadata.yaml lists files that are not there: {examples(absent)}.")
+        if unlisted := [each.name for each in present if each not in found]:
+            self.notes.append(
+                f"Not in metadata.yaml, and so not read: {examples(unlisted)}. If these belong to "
+                "the bag, run `ros2 bag reindex` on it."
+            )
+        return found
+
+    def _readable(self, file: Path) -> Path:
+        """The file, or a mended copy of an SQLite file that `rosbags` would misread."""
+        if file.is_dir():
+            return file
+        refuse_pointer(file)
+        log = file.with_name(file.name + "-wal")
+        has_log = log.exists() and log.stat().st_size > 0
+        if not _head(file).startswith(SQLITE) or not (has_log or _needs_mending(file)):
+            return file
+        self._copies = self._copies or TemporaryDirectory()
+        copy = Path(self._copies.name, f"{len(list(Path(self._copies.name).iterdir()))}.db3")
+        shutil.copyfile(file, copy)
+        if has_log:  # SQLite's write-ahead log holds the latest messages.
+            shutil.copyfile(log, copy.with_name(copy.name + "-wal"))
+            self.notes.append(f"The recorder left {log.name} behind; its messages were read too.")
+        try:
+            with closing(sqlite3.connect(copy, isolation_level=None)) as database:
+                database.execute("PRAGMA journal_mode = DELETE")
+                if _unknown_definitions(database):
+                    database.execute(
+                        "DELETE FROM message_definitions WHERE encoding NOT IN (?, ?)", _DEFINITIONS
+                    )
+        except sqlite3.Error as error:
+            raise damaged(file, error) from None
+        return copy
+
+
+def damaged(file: Path, error: Exception) -> InputError:
+    """What is wrong with a file, and the tool that mends it."""
+    head, name = b"" if file.is_dir() else _head(file), file.name
+    advice = ""
+    if head.startswith(MCAP):
+        with file.open("rb") as stream:
+            stream.seek(-len(MCAP), 2)
+            state = "damaged" if stream.read() == MCAP else "cut short"
+        if "Profile" not in str(error):
+            advice = f"; it is {state}, and `mcap recover {name} -o whole.mcap` saves the rest"
+    elif head.startswith(SQLITE) and "missing tables" not in str(error):
+        advice = f"; it is cut short or damaged: try `sqlite3 {name} .recover | sqlite3 whole.db3`"
+    elif head.startswith(ROS1):
+        advice = f"; it is cut short or damaged, and `rosbag reindex {name}` saves the rest"
+    return InputError(f"{name} cannot be read as a ROS bag ({str(error).rstrip('.')}){advice}")
+
+
+class _Schemas(dict[int, Any]):
+    """An MCAP file's schemas. `rosbags` would refuse the whole file for one of an unknown kind."""
+
+    def __setitem__(self, key: int, schema: Any) -> None:
+        known = schema.encoding in (*_DEFINITIONS, "omgidl")
+        super().__setitem__(key, schema if known else schema._replace(encoding="", data=""))
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Any]:
+    head = b"" if file.is_dir() else _head(file)
+    reader: Any
+    try:
+        if head.startswith(ROS1) or file.suffix == ".bag":
+            reader = rosbag1.Reader(file)
+        else:
+            reader = rosbag2.Reader(file)
+            if head.startswith(MCAP):
+                reader.storage.schemas = _Schemas()
+        reader.open()
+    except Exception as error:  # A damaged bag raises whatever its storage library does.
+        raise damaged(file, error) from None
+    with closing(reader):
+        yield reader
+
+
+def _head(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(16)
+
+
+def _needs_mending(file: Path) -> bool:
+    """`rosbags` goes by the suffix, and puts the path into a URI as it is."""
+    if file.suffix != ".db3" or any(sign in str(file) for sign in "?#%"):
+        return True
+    try:
+        with closing(
+            sqlite3.connect(f"{file.resolve().as_uri()}?immutable=1", uri=True)
+        ) as database:
+            return _unknown_definitions(database)
+    except sqlite3.Error:
+        return False  # Opening it will say why.
+
+
+def _unknown_definitions(database: sqlite3.Connection) -> bool:
+    if not database.execute("PRAGMA table_info(message_definitions)").fetchall():
+        return False
+    query = "SELECT 1 FROM message_definitions WHERE encoding NOT IN (?, ?)"
+    return database.execute(query, _DEFINITIONS).fetchone() is not None
