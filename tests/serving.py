@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import httpx
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 START_SECONDS = 600  # a first start compiles the kernels
@@ -89,6 +90,24 @@ class Server:
     def stream_url(self, name, stream=None):
         query = f"?stream={stream}" if stream else ""
         return f"ws{self.url.removeprefix('http')}/v1/models/{name}/stream{query}"
+
+    def peak_memory(self):
+        """Bytes, since the start or `reset_peak_memory`. Linux only."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+    def reset_peak_memory(self):
+        """Returns the memory in use now."""
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+        return self.peak_memory()
+
+    def cpu_seconds(self):
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
+
+    def wait_for_work(self, seconds):
+        """Wait until the server has used so much more CPU time, however loaded the machine is."""
+        enough = self.cpu_seconds() + seconds
+        wait_until(lambda: self.cpu_seconds() >= enough)
 
     def metric(self, name, **labels):
         """The sum of the series that have these labels, or None if there is none."""

@@ -1,7 +1,8 @@
+import re
 import subprocess
 
 from oeelm_client import Client
-from tests.stack import DOCKER, RULES, local_prometheus_config, program, read_yaml
+from tests.stack import DOCKER, ROOT, RULES, local_prometheus_config, program, read_yaml
 
 
 def promtool(*arguments, text=None):
@@ -34,3 +35,8 @@ def test_those_tests_see_each_alert_fire_and_then_clear():
         for check in case.get("alert_rule_test", ()):
             seen[check["alertname"]] += " fires" if check.get("exp_alerts") else " clears"
     assert [alert for alert, story in seen.items() if "fires clears" not in story] == []
+
+
+def test_the_docs_list_exactly_the_alerts():
+    listed = re.findall(r"^\| `(Oeelm\w+)`", (ROOT / "docs/metrics.md").read_text(), re.M)
+    assert listed == [rule["alert"] for rule in RULES if "alert" in rule]

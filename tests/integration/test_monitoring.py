@@ -37,7 +37,8 @@ def test_every_metric_that_a_panel_or_rule_names_exists(stack, robot):
     text = " ".join([query for _, query in QUERIES] + [rule["expr"] for rule in RULES])
     names = set(re.findall(r"(?<![\w:])oeelm_\w+", text))
     assert len(names) > 15
-    assert [name for name in names if not stack.query(name)] == []
+    served = re.findall(r"^# TYPE (\w+)", stack.server.get("/metrics").text, re.M)
+    assert {name.removesuffix("_bucket") for name in names} <= set(served)
 
 
 def test_the_damage_shows_in_the_error_series(stack, robot):

@@ -7,6 +7,7 @@ import pytest
 import safetensors.numpy
 
 from oeelm import ForwardModel
+from oeelm.model import Snapshot
 from oeelm_client import Predictor, files
 from tests.server.wire import (
     SPEC,
@@ -165,7 +166,7 @@ def test_a_saved_model_is_imported_and_exported_unchanged(server, name, tmp_path
 
 
 def test_a_bad_file_is_refused_by_name_and_the_model_stays(server, name):
-    good = fed(server, name, 10).snapshot()
+    good = Snapshot.from_bytes(fed(server, name, 10).to_bytes())
     whole = good.to_bytes()
     wrong_spec = dataclasses.replace(good, spec=good.spec.model_copy(update={"features": 33}))
     for data, code, named in [
@@ -191,7 +192,7 @@ def test_the_examples_of_the_openapi_page_work_from_top_to_bottom(server):
         for method, operation in methods.items()
         if operation["tags"] == [tag["name"]]
     ]
-    assert len(operations) == 16
+    assert len(operations) == 19
     file = None
     for path, method, operation in operations:
         parameters = [each for each in operation.get("parameters", []) if each["in"] == "path"]

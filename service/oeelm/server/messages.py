@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from oeelm.model import Feature
 from oeelm.store import Damage
+from oeelm_client.events import Body, Event
 from oeelm_client.frames import Past, Source, VectorOrRows
 
 Numbers = Annotated[Any, Meta(extra_json_schema={"type": "array"})]  # an ndarray until encoded
@@ -33,6 +34,13 @@ class Change(Struct, forbid_unknown_fields=True):
     """`false` pauses learning, while errors are still measured. `true` resumes it."""
 
     learning: bool
+
+
+class BodyName(Struct, forbid_unknown_fields=True):
+    """With `name` alone, the robot's body from now on. With `number`, a name for that body."""
+
+    name: str
+    number: int | None = None
 
 
 class Predicted(Struct):
@@ -69,6 +77,18 @@ class Linearized(Struct):
 
 class Features(Struct):
     features: list[Feature]
+    samples: int
+
+
+class Events(Struct):
+    events: list[Event]
+    generation: str
+    samples: int
+
+
+class Bodies(Struct):
+    bodies: list[Body]
+    generation: str
     samples: int
 
 

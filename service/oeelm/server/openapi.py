@@ -9,10 +9,8 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from oeelm.model import ModelSpec, Status
-from oeelm.server import messages
 from oeelm.server.access import OPEN_PATHS
 from oeelm.server.refusals import Refusal
-from oeelm.server.trace import Traced
 from oeelm_client.events import Event
 
 _REF = "#/components/schemas/{name}"
@@ -30,16 +28,14 @@ Description = msgspec.defstruct(
     namespace={"__doc__": "A model's settings and status."},
 )
 
-_MESSAGES = (
-    *(messages.PointQuery, messages.RolloutQuery, messages.Change, Refusal, Description),
-    *(messages.Predicted, messages.RolledOut, messages.Linearized, messages.Features),
-    *(messages.Listing, messages.Probe, Traced),
-)
+_MESSAGES: dict[type, None] = {}  # those that the routes name, in order
 
 
 def _content(kind: type) -> dict[str, Any]:
     if kind is bytes:
         return _BINARY
+    if issubclass(kind, msgspec.Struct):
+        _MESSAGES[kind] = None
     return {"application/json": {"schema": {"$ref": _REF.format(name=kind.__name__)}}}
 
 

@@ -28,8 +28,8 @@ from oeelm_client.errors import InputError, StorageError
 from oeelm_client.frames import NAME_PATTERN
 from oeelm_client.predictor import FORMAT
 
-TAGS = MODELS, QUERIES, FILES, MONITORING, DELETING = (
-    *("Models", "Queries", "Files", "Monitoring", "Deleting"),
+TAGS = MODELS, QUERIES, BODIES, FILES, MONITORING, DELETING = (
+    *("Models", "Queries", "Bodies and events", "Files", "Monitoring", "Deleting"),
 )
 MODEL = "/v1/models/{name}"
 
@@ -45,6 +45,7 @@ _SPEC = {"state": ["q", "dq"], "action": ["torque"], "angles": ["q"], "dt": 0.00
 _POINT = {"state": {"q": 0.1, "dq": 0.0}, "action": [0.5]}
 _PLAN = {"state": [0.1, 0.0], "actions": [[0.5], [0.5], [0.0]]}
 
+_AFTER = {"after": (Annotated[int, Meta(ge=0)], "Only events with a higher id")}
 _FRESH = {"fresh": (bool, "Keep the knowledge, without the counters, sources and events")}
 _FORMAT = {"format": (Annotated[int, Meta(ge=1)], "The newest format that you read; 1 if absent")}
 _TRACE = {
@@ -178,6 +179,43 @@ async def linearize(request: Request, name: Name) -> Response:
 async def features(request: Request, name: Name) -> Response:
     """The hidden units as they stand."""
     return await _query(request, name, None, _service(request).queries.features)
+
+
+@router.put(
+    MODEL + "/body",
+    **documented(BODIES, {200: ("The model", Description)}, messages.BodyName, {"name": "gripper"}),
+)
+async def set_or_rename_body(request: Request, name: Name) -> Response:
+    """It comes after every sample that was acknowledged, and before every one that is sent later.
+
+    A known name recalls that body's model, and a new one begins another.
+    """
+    body = await JSON.read(await _content(request), messages.BodyName)
+    stored = await _service(request).store.fetch(name)
+    if body.number is None:
+        await stored.set_body(body.name)
+    else:
+        await stored.rename_body(body.number, body.name)
+    return _described(request, stored)
+
+
+@router.get(MODEL + "/bodies", **documented(BODIES, {200: ("The bodies", messages.Bodies)}))
+async def bodies(request: Request, name: Name) -> Response:
+    """The bodies in the model's archive, by number."""
+    stored = await _service(request).store.fetch(name)
+    reply = messages.Bodies(stored.model.bodies(), stored.generation, stored.model.samples)
+    return _answer(JSON.encode(reply), stored.generation)
+
+
+@router.get(
+    MODEL + "/events", **documented(BODIES, {200: ("The events", messages.Events)}, query=_AFTER)
+)
+async def events(request: Request, name: Name) -> Response:
+    """What the model noticed or was told, oldest first. A bounded number is kept."""
+    after = _whole_number(request, "after", 0)
+    stored = await _service(request).store.fetch(name)
+    reply = messages.Events(stored.events(after), stored.generation, stored.model.samples)
+    return _answer(JSON.encode(reply), stored.generation)
 
 
 def _file(data: bytes, filename: str, generation: str, samples: int) -> Response:

@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from oeelm.model import ModelSpec, ServedModel, Snapshot
 from oeelm.server.messages import Listing
-from oeelm.server.metrics import Meters, Page, server_families
+from oeelm.server.meters import Meters
+from oeelm.server.metrics import Exposition, server_families, stored_families, unheld_families
 from oeelm.server.queries import Queries
 from oeelm.server.settings import Settings
 from oeelm.server.trace import Trace
@@ -32,7 +33,7 @@ class Service:
 
     def meters(self, stored: StoredModel) -> Meters:
         if stored not in self._meters:
-            self._meters[stored] = Meters(stored.name)
+            self._meters[stored] = Meters(stored.name, stored.earlier)
         return self._meters[stored]
 
     def trace(self, stored: StoredModel) -> Trace:
@@ -43,7 +44,7 @@ class Service:
 
     def describe(self, stored: StoredModel) -> dict[str, Any]:
         model, trace = stored.model, self._traces.get(stored)
-        latest = stored.model.events(max(model.last_event_id - 1, 0))
+        latest = stored.events(max(model.last_event_id - 1, 0))
         return {
             "name": stored.name,
             "generation": stored.generation,
@@ -75,10 +76,7 @@ class Service:
             with self._room(name, spec):
                 model = await asyncio.to_thread(ServedModel.from_spec, spec)
                 snapshot = await asyncio.to_thread(model.snapshot)
-                both: tuple[StoredModel, bool] = await self.store.put(
-                    name, model, snapshot, replace=False
-                )
-                return both
+                return await self.store.put(name, model, snapshot, replace=False)
 
     async def import_file(self, name: str, data: bytes, fresh: bool) -> tuple[StoredModel, bool]:
         """Create or replace a model. Its size is checked before its memory is allocated."""
@@ -86,13 +84,12 @@ class Service:
         async with self._one_copy(name):
             snapshot = await asyncio.to_thread(Snapshot.from_bytes, data)
             with self._room(name, snapshot.spec):
-                model = await asyncio.to_thread(ServedModel.restore, snapshot, fresh=fresh)
+                model = await asyncio.to_thread(
+                    ServedModel.restore, snapshot, fresh=fresh, foreign=True
+                )
                 if fresh:
                     snapshot = await asyncio.to_thread(model.snapshot)
-                both: tuple[StoredModel, bool] = await self.store.put(
-                    name, model, snapshot, replace=True
-                )
-                return both
+                return await self.store.put(name, model, snapshot, replace=True)
 
     async def export_file(self, name: str) -> tuple[bytes, str, int]:
         """A model's file, with its generation and its count of samples."""
@@ -130,11 +127,15 @@ class Service:
         return Listing(ordered, await self.store.damaged(), self.store.loading)
 
     async def scrape(self) -> bytes:
-        page = Page()
-        page.add(server_families(self.store, len(await self.store.damaged())))
+        exposition = Exposition()
+        exposition.add(server_families(self.store, len(await self.store.damaged())))
+        await self.store.confirm()
         async for stored in self._each():
-            page.add(self.meters(stored).families(stored))
-        return page.text()
+            exposition.add(stored_families(stored, self.meters(stored)))
+        for description in await self.store.unheld():
+            exposition.add(unheld_families(description))
+            await asyncio.sleep(0)
+        return exposition.text()
 
     async def _each(self) -> AsyncIterator[StoredModel]:
         """The models in the order of their names, with a turn for the sockets before each."""

@@ -164,13 +164,15 @@ async def check() -> None:
         async for message in websocket.iter_text():
             await websocket.send_text(message)
 
-    config = uvicorn.Config(app, ws=ShortcutProtocol, log_config=None, proxy_headers=False)
+    config = uvicorn.Config(
+        app, ws=ShortcutProtocol, ws_per_message_deflate=False, log_config=None, proxy_headers=False
+    )
     ours, theirs = socket.socketpair()
     with ours, theirs:
         await asyncio.get_running_loop().connect_accepted_socket(
             lambda: ShortcutProtocol(config, ServerState(), {}), ours
         )
-        async with connect("ws://localhost", sock=theirs, compression=None) as peer:
+        async with connect("ws://localhost", sock=theirs, close_timeout=0.1) as peer:
             for message in ("short", "usual", "short"):
                 await peer.send(message)
             replies = [await peer.recv() for _ in range(3)]
