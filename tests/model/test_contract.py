@@ -9,7 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from oeelm import ForwardModel, OeelmError
 from oeelm_client import Client
-from tests.model.systems import LINEAR, PENDULUM, SATELLITE, linear, past_of, pendulum, satellite
+from tests.model.systems import (
+    CAR,
+    LINEAR,
+    PENDULUM,
+    SATELLITE,
+    car,
+    linear,
+    past_of,
+    pendulum,
+    satellite,
+)
 
 START = ([], [])
 
@@ -189,6 +199,42 @@ def test_any_other_query_is_refused_with_advice(new_model):
     with pytest.raises(ValueError, match=r"past=\(states, actions\)") as refusal:
         model.predict(stream.states[5], stream.actions[5])
     assert refusal.value.code == "missing_past"
+
+
+def test_with_automatic_history_an_unknown_past_is_a_start_and_a_past_has_any_length(new_model):
+    model, stream = trained(new_model, history="auto")
+    states, action = np.stack((stream.states[5], stream.next_states[-1])), stream.actions[0]
+    start = model.predict(states, action, past=START)
+    known = model.predict(states[1], action, past=past_of(stream, 300, 12))
+    assert_array_equal(model.predict(states, action), [start[0], known])
+    assert_array_equal(model.predict(states[1], action, past=stream[:2]), known)
+    assert_allclose(model.predictor().predict(states, action), start, atol=1e-4)
+    assert_allclose(model.predictor().predict(states[1], action, past=stream[:2]), known, atol=1e-4)
+
+
+def test_a_missing_value_is_predicted(new_model):
+    model, stream = new_model(**LINEAR, missing="predict", context=["pull"]), linear(100)
+    stream.next_states[50:, 1] = stream.states[51:, 1] = np.nan
+    predicted = model.learn_many(*stream.rows(slice(99)))
+    assert np.isfinite(predicted).all()
+    state, action, next_state = stream.rows(99)
+    expected = model.predict([state[0], predicted[-1, 1], state[2]], action)
+    assert_array_equal(model.predict(state, action), expected)
+    assert_array_equal(
+        model.rollout({"x": state[0], "v": None, "w": state[2]}, [action])[0], expected
+    )
+    assert_allclose(model.learn(state, action, next_state), expected, atol=1e-4)
+    assert (model.status().missing, model.status().episodes) == ({"v": 50}, 1)
+
+
+def test_a_pose_passes_through_every_verb(new_model):
+    model, stream = new_model(**CAR), car(300)
+    model.learn_many(*stream)
+    state, plan, far = stream.states[100], stream.actions[:5], np.array([1e6, -1e6, 0, 0, 0, 0])
+    path = model.rollout(state, plan)
+    for each in (model, model.predictor()):
+        assert_allclose(each.rollout(state + far, plan) - far, path, atol=1e-4)
+        assert_allclose(each.predict(state + far, plan[0]) - far, path[0], atol=1e-4)
 
 
 def test_first_overrides_the_states(new_model):

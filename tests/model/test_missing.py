@@ -38,6 +38,9 @@ def test_a_batch_equals_its_rows_and_a_saved_model_goes_on(tolerant, kind):
     assert np.isfinite(predicted).all() and np.isnan(stream.states).any()
     assert batch.to_bytes() == rows.to_bytes()
     assert (batch.samples, batch.status().episodes) == (160, 1)
+    batch.learning = False
+    assert np.isfinite(batch.learn_many(*stream)).all()
+    assert (batch.samples, batch.observed) == (160, 320)
 
 
 def test_complete_samples_are_learned_as_without_the_setting(local_model, tolerant):
