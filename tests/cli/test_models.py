@@ -1,12 +1,20 @@
 import json
+import re
+import signal
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from oeelm import ForwardModel
 from oeelm.cli import app
+from oeelm_client import Client
+from tests.client.proxy import Proxy
 from tests.server.wire import create, fed, snapshot
+from tests.serving import wait_until
 
 
 @pytest.fixture
@@ -19,7 +27,7 @@ def models(server):
 
 
 def test_export_delete_and_import_bring_a_model_back(server, name, models, tmp_path):
-    expected, file = fed(server, name, 123).snapshot().to_bytes(), tmp_path / "arm.oeelm"
+    expected, file = fed(server, name, 123).to_bytes(), tmp_path / "arm.oeelm"
     assert f"{name} 123 true" in " ".join(models("list").output.split())
     assert models("export", name, file).exit_code == 0
     assert ForwardModel.load(file).samples == 123
@@ -44,6 +52,75 @@ def test_the_token_goes_through_no_proxy_of_the_environment(models):
         variables = dict.fromkeys(("http_proxy", "HTTP_PROXY", "all_proxy"), url)
         result = models("list", OEELM_TOKEN="secret", no_proxy="", NO_PROXY="", **variables)
     assert result.exit_code == 0, result.output
+
+
+def tell(server, name, body):
+    server.http.put(f"/v1/models/{name}/body", json={"name": body}).raise_for_status()
+
+
+def test_a_fresh_import_keeps_the_knowledge_alone(server, name, models, tmp_path):
+    model = fed(server, name, 123)
+    model.set_body("gripper")
+    model.save(tmp_path / "sister")
+    assert "at 0 samples" in models("import", name, tmp_path / "sister", "--fresh").output
+    assert snapshot(server, name) == model.copy(fresh=True).to_bytes()
+    assert models("events", name).output == "No events\n"
+
+
+def test_show_and_list_tell_of_a_dead_sensor_and_of_the_body(server, name, models):
+    with Client(server.url, timeout=60) as client:
+        arm = client.model(name, state=["q", "dq"], action=["torque"], missing="predict")
+        for _ in range(7):
+            arm.send([0, None], [0], [0, None])
+            arm.send([0, 0], [None], [0, 0])
+        arm.set_body("[b]gripper")
+    shown = " ".join(models("show", name).output.split())
+    assert "refused 7 last_refusal channel 'torque' of action" in shown
+    assert "body_name [b]gripper" in shown
+    assert "horizon_skill, 30 steps" in shown
+    assert re.search(r" dq \S+ 7\b", shown)
+    assert re.search(rf"{name} .* 7 +\S+ +\[b]gripper", models("list").output)
+
+
+def test_events_are_printed_as_text_or_json(server, name, models):
+    create(server, name)
+    tell(server, name, "gripper")
+    tell(server, name, "[red]drill\u202e")
+    first, second = models("events", name).output.splitlines()
+    assert re.fullmatch(r" +1  \d{4}-\d\d-\d\d \d\d:\d\d:\d\d  told +.*gripper.*", first)
+    assert "[red]drill" in second
+    assert second.isprintable()
+    event = json.loads(models("events", name, "--after", 1, "--json").output)
+    assert (event["id"], event["body_name"]) == (2, "[red]drill\u202e")
+
+
+def test_following_events_outlasts_a_lost_connection_and_an_import(server, name, tmp_path):
+    create(server, name)
+    empty, output = snapshot(server, name), tmp_path / "output"
+    command = [Path(sys.executable).with_name("oeelm"), "models", "events", name, "-f", "--json"]
+
+    def bodies():
+        return re.findall(r'"body_name": "(\w+)"', output.read_text())
+
+    with Proxy(server.port) as proxy, output.open("w") as file:
+        process = subprocess.Popen([*command, "--url", proxy.url], stdout=file)
+        try:
+            tell(server, name, "gripper")
+            wait_until(bodies)
+            proxy.requests_flow.clear()
+            wait_until(lambda: proxy.held)
+            proxy.cut()
+            proxy.requests_flow.set()
+            tell(server, name, "drill")
+            wait_until(lambda: "drill" in bodies())
+            server.http.put(f"/v1/models/{name}/snapshot", content=empty).raise_for_status()
+            tell(server, name, "saw")
+            wait_until(lambda: "saw" in bodies())
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+    assert bodies() == ["gripper", "drill", "saw"]
 
 
 def test_mistakes_end_with_a_message(server, name, models, tmp_path):

@@ -16,4 +16,4 @@ def test_the_examples_run(server, name):
             asyncio.run(scope["stream"](robot))
         learned.append(server.http.get(f"/v1/models/{name}").json()["samples"])
         server.http.delete(f"/v1/models/{name}")
-    assert learned == [50, 50, 4 * 299]  # one step of each pendulum is a reset
+    assert learned == [50, 50, 50, 4 * 299]  # one step of each pendulum is a reset

@@ -1,7 +1,6 @@
-"""A remote model answers as a local one does."""
+"""What only a client and a remote model do. `test_contract.py` has the rest."""
 
 import asyncio
-import inspect
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,62 +10,16 @@ from numpy.testing import assert_equal
 from oeelm import ForwardModel
 from oeelm_client import (
     AsyncClient,
-    AsyncRemoteModel,
     Client,
     ConflictError,
     DisconnectedError,
     InputError,
     LimitError,
     NotFoundError,
-    RemoteModel,
 )
 from tests.client.clients import SPEC, rows_of, swings
 
 GOOD = [0.1, 0.2], [0.3], [0.4, 0.5]
-
-
-def parameters(function):
-    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
-
-
-@pytest.mark.parametrize("remote", [RemoteModel, AsyncRemoteModel])
-@pytest.mark.parametrize(
-    "verb", ["learn", "learn_many", "predict", "rollout", "linearize", "status", "features", "save"]
-)
-def test_arguments_are_those_of_the_local_model(remote, verb):
-    assert parameters(getattr(remote, verb)) == parameters(getattr(ForwardModel, verb))
-
-
-@pytest.mark.parametrize("actions", [1, 0])
-def test_every_answer_is_the_local_one(client, name, actions):
-    spec = SPEC | {"action": actions}
-    remote, local = client.model(name, **spec), ForwardModel(**spec)
-    states, torques, next_states = swings(1500)
-    torques = torques[:, :actions]
-    now, push, past = next_states[-1], torques[0], (states[:2], torques[:2])
-    pasts = np.stack([states[:2]] * 4), np.stack([torques[:2]] * 4)
-
-    def answers(model):
-        yield model.learn({"dq": 0.5, "q": 0.1}, push, (0.2, 0.4), source=7, first=True)
-        yield model.learn_many(states[:3], torques[:3], next_states[:3], [1, "b", None])
-        yield model.learn_many(states[:2], torques[:2], next_states[:2], first=[True, None])
-        yield model.learn_many(states[:0], torques[:0], next_states[:0])
-        yield model.learn_many(states, torques, next_states)
-        yield model.predict(now, push, return_std=True)
-        yield model.rollout(now, torques[:5])
-        yield model.rollout(now, torques[:0])
-        yield model.rollout(now, np.stack([torques[:5]] * 3))
-        yield model.linearize(now, push)
-        for rows, steps in ((4, past), (4, pasts), (4, ([], [])), (0, past)):
-            yield model.predict(states[:rows], torques[:rows], past=steps)
-            yield model.linearize(states[:rows], torques[:rows], past=steps)
-        yield model.features()
-        yield model.status()
-        yield model.samples
-
-    for ours, expected in zip(answers(remote), answers(local), strict=True):
-        assert type(ours) is type(expected)
-        assert_equal(ours, expected)
 
 
 def test_a_query_takes_the_callers_history_when_two_robots_are_in_one_state(client, arm, name):
@@ -78,34 +31,6 @@ def test_a_query_takes_the_callers_history_when_two_robots_are_in_one_state(clie
         local.learn(start, [0.5], [0, 0], source=source)
     for remote, source in ((arm, None), (other, "other")):
         assert_equal(remote.rollout([0, 0], [[1]]), local.rollout([0, 0], [[1]], source=source))
-
-
-@pytest.mark.parametrize(
-    "mistake",
-    [
-        lambda m: m.learn([0.1, np.nan], [0], [0, 0]),
-        lambda m: m.learn(np.zeros(3), [0], [0, 0]),
-        lambda m: m.learn({"q": 0, "qd": 0}, [0], [0, 0]),
-        lambda m: m.learn({"q": 0}, [0], [0, 0]),
-        lambda m: m.learn(["0.1", "0.2"], [0], [0, 0]),
-        lambda m: m.learn(bytes(16), [0], [0, 0]),
-        lambda m: m.learn({0.1, 0.2}, [0], [0, 0]),
-        lambda m: m.learn(object, [0], [0, 0]),
-        lambda m: m.learn(*GOOD, first="yes"),
-        lambda m: m.learn(*GOOD, source=1.5),
-        lambda m: m.learn_many(*swings(3000)[:2], np.r_[np.zeros((2999, 2)), [[0, np.inf]]]),
-        lambda m: m.predict([9, 9], [0]),
-        lambda m: m.rollout([0, 0], [0, 0]),
-    ],
-)
-def test_errors_are_those_of_the_local_model(arm, mistake):
-    with pytest.raises(InputError) as local:
-        mistake(ForwardModel(**SPEC))
-    with pytest.raises(InputError) as remote:
-        mistake(arm)
-    assert (remote.value.code, str(remote.value)) == (local.value.code, str(local.value))
-    arm.learn(*GOOD)
-    assert arm.status().samples == 1
 
 
 def test_send_copies_and_flush_raises_the_first_refusal_once(arm, server, name):

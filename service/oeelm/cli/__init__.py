@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from oeelm.cli import demo, fleet, models, replay, serve
-from oeelm.cli.terminal import plain
+from oeelm_client.text import printable
 
 
 class Commands(TyperGroup):
@@ -22,7 +22,7 @@ class Commands(TyperGroup):
 
             if not isinstance(error, OeelmError | OSError):
                 raise
-            typer.echo("\n".join(map(plain, f"Error: {error}".split("\n"))), err=True)
+            typer.echo("\n".join(map(printable, f"Error: {error}".split("\n"))), err=True)
             raise typer.Exit(1) from None
 
 

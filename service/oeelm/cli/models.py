@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from oeelm.cli.terminal import plain, print_table
+from oeelm.cli.terminal import print_table
 from oeelm_client.errors import OeelmError
+from oeelm_client.text import printable
 
 if TYPE_CHECKING:
     from oeelm.cli.remote import Server
@@ -41,13 +42,17 @@ def list_models(url: Url = LOCAL, as_json: Json = False) -> None:
     if as_json:
         typer.echo(json.dumps(listing, indent=2))
         return
-    columns = ["name", "samples", "learning", "streams", "normalised_error", "skill"]
-    columns += ["refused", "idle_seconds", "body_name"]
-    print_table(columns, ([model.get(key) for key in columns] for model in listing["models"]))
+    fields = ["name", "samples", "learning", "streams", "normalised_error", "skill"]
+    fields += ["refused", "idle_seconds", "body_name"]
+    short = {"normalised_error": "error", "idle_seconds": "idle (s)", "body_name": "body"}
+    print_table(
+        [short.get(field, field) for field in fields],
+        ([model.get(field) for field in fields] for model in listing["models"]),
+    )
     for name in listing.get("loading", ()):
-        typer.echo(plain(f"Loading: {name}"))
+        typer.echo(printable(f"Loading: {name}"))
     for damage in listing["damaged"]:
-        typer.echo(plain("Damaged: {name}, kept in {path}: {reason}".format(**damage)))
+        typer.echo(printable("Damaged: {name}, kept in {path}: {reason}".format(**damage)))
 
 
 @app.command()
@@ -139,7 +144,7 @@ def _events(server: "Server", name: str, after: int, follow: bool) -> Iterator[d
             if not (generation and error.retryable):
                 raise
             if not away:
-                typer.echo(plain(f"Waiting for the server: {error}"), err=True)
+                typer.echo(printable(f"Waiting for the server: {error}"), err=True)
             away = True
         else:
             earlier, generation = generation, response.headers["Oeelm-Generation"]
@@ -159,7 +164,7 @@ def _event_line(event: dict[str, Any]) -> str:
     """An event that came with an imported file has no time."""
     seconds = event["time"]
     when = "" if seconds is None else f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
-    return plain(f"{event['id']:>4}  {when:19}  {event['kind']:16}  {event['summary']}")
+    return printable(f"{event['id']:>4}  {when:19}  {event['kind']:16}  {event['summary']}")
 
 
 def _exists(name: str, listing: dict[str, list[Any]]) -> bool:

@@ -1,13 +1,12 @@
-"""Printing what users have named. A terminal must show it, and never obey it."""
+"""Tables for a terminal, which must show users' text and never obey it."""
 
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from oeelm_client.text import printable
 
-def plain(text: str) -> str:
-    """`text` with each control character written as its escape, such as `\\x1b`."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+plain = printable
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -21,6 +20,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _cell(value: object) -> str:
+    if value is None:
+        return "-"
     if isinstance(value, float):
         return f"{value:.4g}"
-    return plain(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
