@@ -18,7 +18,10 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN),
 };
 
-/** Relative, so that the page also works under a proxy's prefix. @param {string} name */
+/**
+ * Relative, so that the page also works under a proxy's prefix.
+ * @param {string} name
+ */
 export const modelPath = (name) => `v1/models/${encodeURIComponent(name)}`;
 
 /**
@@ -40,7 +43,10 @@ async function request(path, options, read) {
   }
 }
 
-/** A proxy's own error page is HTML, of which only the status is worth showing. @param {Response} response */
+/**
+ * A proxy's own error page is HTML, of which only the status is worth showing.
+ * @param {Response} response
+ */
 async function reason(response) {
   const type = response.headers.get("Content-Type") ?? "";
   const fallback = `The server is not available (HTTP ${response.status})`;
@@ -48,14 +54,22 @@ async function reason(response) {
   return (type.includes("text/plain") && (await response.text()).trim()) || fallback;
 }
 
-/** A question, by POST if it has a body. @param {string} path @param {object} [body] */
+/**
+ * A question, by POST if it has a body.
+ * @param {string} path
+ * @param {object} [body]
+ */
 export function ask(path, body) {
   const options = body ? { method: "POST", body: JSON.stringify(body) } : {};
   const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
   return request(path, { ...options, signal }, (response) => response.json());
 }
 
-/** @param {string} method @param {string} path @param {object} [body] a file, or anything for JSON */
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body] a file, or anything for JSON
+ */
 export async function change(method, path, body) {
   const sent = body instanceof Blob ? body : JSON.stringify(body);
   await request(path, { method, body: sent }, (response) => response.text());

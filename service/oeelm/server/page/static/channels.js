@@ -11,7 +11,9 @@ const FILTER_FROM = 16; // channels
 /**
  * The choice is kept in the address. At first it is the last state channels: speeds usually come
  * after positions, and say more about a model.
- * @param {Description} model @param {URLSearchParams} query @param {() => void} onChange
+ * @param {Description} model
+ * @param {URLSearchParams} query
+ * @param {() => void} onChange
  */
 export function channelsPanel({ name, spec }, query, onChange) {
   const all = [...spec.state, ...spec.action];
@@ -31,7 +33,12 @@ export function channelsPanel({ name, spec }, query, onChange) {
     for (const { box } of rows) box.disabled = !box.checked && picked.length >= MOST_PICKED;
   }
 
-  /** @param {string} title @param {string} column @param {string} meaning @param {typeof rows} members */
+  /**
+   * @param {string} title
+   * @param {string} column
+   * @param {string} meaning
+   * @param {typeof rows} members
+   */
   function group(title, column, meaning, members) {
     const head = el("h3", {}, title, el("abbr", { title: meaning }, column));
     return members.length ? [head, el("ul", {}, ...members.map((row) => row.element))] : [];

@@ -54,7 +54,10 @@ export function toast(text, level = "good") {
   if (level === "good") toastTimer = setTimeout(clear, TOAST_MS);
 }
 
-/** A step that needs no question. Its refusal stays until dismissed. @param {() => Promise<void>} step */
+/**
+ * A step that needs no question. Its refusal stays until dismissed.
+ * @param {() => Promise<void>} step
+ */
 export async function attempt(step) {
   try {
     await step();

@@ -28,7 +28,8 @@ export function button(label, onClick, style = "") {
 
 /**
  * Leaves equal text alone, so that a selection survives and a screen reader does not repeat it.
- * @param {Element} element @param {string} text
+ * @param {Element} element
+ * @param {string} text
  */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;

@@ -14,7 +14,10 @@ const BODY_COLOURS = 6; // in views.css
 const LEAST_ERROR = 1e-6; // for the logarithmic axis
 const HEAD_SHARE = 0.27; // of the height, for the bodies and the events' labels
 
-/** The root of `normalised_error`, which is a ratio of squares. @param {number} normalised */
+/**
+ * The root of `normalised_error`, which is a ratio of squares.
+ * @param {number} normalised
+ */
 const relative = (normalised) => Math.max(Math.sqrt(normalised), LEAST_ERROR);
 
 /** @param {AbortSignal} signal @param {() => Scene} scene @param {() => void} pause */
@@ -88,11 +91,14 @@ export function errorsPanel(signal, scene, pause) {
   };
 }
 
-/** Logarithmic, and at least a factor of four high, so that noise does not look like news. @param {number[]} errors */
+/**
+ * Logarithmic, and at least a factor of four high, so that noise does not look like news.
+ * @param {number[]} errors
+ */
 function errorAxis(errors) {
   const [least, most] = [Math.log10(Math.min(...errors, 1)), Math.log10(Math.max(...errors, 1e-6))];
   const spare = Math.max(0.6 - (most - least), 0) / 2 + 0.08;
-  const factors = most - least > 2.5 ? [1] : most - least > 1.2 ? [1, 3] : [1, 2, 5];
+  const factors = most - least > 2.5 ? [1] : most - least > 1.2 ? [1, 3] : [1, 2, 3, 5];
   const tickvals = [];
   for (let power = Math.floor(least - spare); power <= most + spare; power++) {
     tickvals.push(...factors.map((factor) => factor * 10 ** power));
@@ -106,7 +112,10 @@ function errorAxis(errors) {
   });
 }
 
-/** Which body was current from when, by the events. @param {Scene} scene */
+/**
+ * Which body was current from when, by the events.
+ * @param {Scene} scene
+ */
 function stints({ events, recording, model }) {
   const first = events.length ? recording.readings.body[0] : model.body;
   /** @type {Stint[]} */

@@ -4,7 +4,10 @@ import { button, el, keyedList, panel, setText } from "./dom.js";
 import * as format from "./format.js";
 import { eventHeadline, eventLevel } from "./health.js";
 
-/** When an event was noticed, and how long after it began. @param {ModelEvent} event */
+/**
+ * When an event was noticed, and how long after it began.
+ * @param {ModelEvent} event
+ */
 export function eventTime({ time, sample, onset }) {
   const at = time
     ? `${format.moment(time)}, ${format.ago(time)}`
@@ -76,13 +79,22 @@ export function bodiesPanel(set, rename) {
       };
     },
   );
-  const element = panel("Bodies", "the dynamics it remembers", list);
+  const element = panel("Bodies", "that it remembers", list);
   element.firstElementChild?.append(button("Set body…", set, "small"));
   return {
     element,
-    /** @param {RobotBody[]} bodies @param {number} current */
-    update(bodies, current) {
-      showBodies(bodies.map((body) => ({ ...body, current: body.number === current })));
+    /**
+     * The current body's count is kept up without asking.
+     * @param {RobotBody[]} bodies
+     * @param {Description} model
+     */
+    update(bodies, model) {
+      const counted = bodies.map((body) => {
+        const current = body.number === model.body;
+        const since = current ? Math.max(model.samples - body.last_current, 0) : 0;
+        return { ...body, current, samples: body.samples + since };
+      });
+      showBodies(counted);
     },
   };
 }

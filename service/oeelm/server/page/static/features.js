@@ -55,7 +55,8 @@ export function featuresPanels(name) {
 }
 
 /**
- * Each feature divides its utility among its inputs, by their squared weights.
+ * Each feature divides its utility among its inputs, by their squared weights. The past steps of
+ * one channel count together.
  * @param {Feature[]} features
  * @returns {[string, number][]}
  */
@@ -64,7 +65,8 @@ function inputShares(features) {
   const sums = new Map();
   for (const { utility, weights } of features) {
     const squares = Object.values(weights).reduce((sum, weight) => sum + weight ** 2, 0) || 1;
-    for (const [input, weight] of Object.entries(weights)) {
+    for (const [name, weight] of Object.entries(weights)) {
+      const input = name.replace(/\[-\d+\]$/, "[past]");
       sums.set(input, (sums.get(input) ?? 0) + (Math.max(utility, 0) * weight ** 2) / squares);
     }
   }
@@ -82,12 +84,16 @@ function inputShares(features) {
 function ageGroups(features) {
   return [...AGES, Infinity].map((end, index) => {
     const start = AGES[index - 1] ?? 0;
-    const label = `${format.count(start)} ${end < Infinity ? `to ${format.count(end)}` : "and more"}`;
+    const label = format.count(start) + (end < Infinity ? ` to ${format.count(end)}` : " and more");
     return [label, features.filter(({ age }) => age >= start && age < end).length];
   });
 }
 
-/** @param {HTMLElement} list @param {[string, number][]} rows @param {(value: number) => string} write */
+/**
+ * @param {HTMLElement} list
+ * @param {[string, number][]} rows
+ * @param {(value: number) => string} write
+ */
 function showBars(list, rows, write) {
   const most = Math.max(...rows.map(([, value]) => value)) || 1;
   const items = rows.map(([label, value]) => {

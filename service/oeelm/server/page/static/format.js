@@ -26,7 +26,10 @@ export function percent(share) {
   return share == null || !Number.isFinite(share) ? NONE : `${number(100 * share, 2)}%`;
 }
 
-/** Rounded down, since 1.000 would claim a perfect model. @param {number | null | undefined} value */
+/**
+ * Rounded down, since 1.000 would claim a perfect model.
+ * @param {number | null | undefined} value
+ */
 export function skill(value) {
   if (value == null || Number.isNaN(value)) return NONE;
   return value < -9 ? "< -9" : (Math.floor(value * 1000) / 1000).toFixed(3);
@@ -49,7 +52,10 @@ export const clock = (time) => (Number.isFinite(time) ? CLOCK.format(1000 * time
 /** @param {number} time in Unix seconds */
 export const ago = (time) => `${duration(Date.now() / 1000 - time)} ago`;
 
-/** The time of day, with the date unless that is today's. @param {number} time in Unix seconds */
+/**
+ * The time of day, with the date unless that is today's.
+ * @param {number} time in Unix seconds
+ */
 export function moment(time) {
   const today = new Date(1000 * time).toDateString() === new Date().toDateString();
   return (today ? CLOCK : DATE).format(1000 * time);

@@ -16,7 +16,10 @@ const FIRST_SAMPLES = 200; // skill is measured over this many
 /** @param {Finding} finding */
 export const isTrouble = ({ level }) => level === "bad" || level === "warning";
 
-/** What is to be said of a model, the worst first. Never empty. @param {Description} model */
+/**
+ * What is to be said of a model, the worst first. Never empty.
+ * @param {Description} model
+ */
 export function findings(model) {
   /** @type {Finding[]} */
   const found = [];
@@ -60,16 +63,18 @@ export function findings(model) {
 
 /**
  * An alarm stands until a later event, or until someone names the body that it led to.
- * @param {ModelEvent} event @param {Description} model
+ * @param {ModelEvent} event
+ * @param {Description} model
  */
 function isOpenAlarm(event, model) {
   return eventLevel(event) === "warning" && (event.kind === "sensor_stuck" || !model.body_name);
 }
 
 /** @param {ModelEvent} event @returns {Level} */
-export function eventLevel({ kind, gain }) {
+export function eventLevel({ kind, gain, body }) {
   if (kind === "changed" || kind === "sensor_stuck") return "warning";
-  if (kind === "returned") return gain !== null && gain < 1 && gain >= 0 ? "warning" : "good";
+  // A fault that comes back is a return too, but not to the first body.
+  if (kind === "returned") return body > 0 && gain !== null && gain < 1 ? "warning" : "good";
   return kind === "sensor_recovered" ? "good" : "neutral";
 }
 
@@ -82,7 +87,10 @@ const TITLES = new Map([
   ["sensor_recovered", "Sensor recovered"],
 ]);
 
-/** A kind from a later release is shown as it is. @param {ModelEvent} event */
+/**
+ * A kind from a later release is shown as it is.
+ * @param {ModelEvent} event
+ */
 export function eventTitle(event) {
   const { kind, gain } = event;
   if (gain === null || eventLevel(event) !== "warning") return TITLES.get(kind) ?? kind;
@@ -96,7 +104,10 @@ export function eventHeadline(event) {
   return event.channel === null ? eventTitle(event) : `${eventTitle(event)}: ${event.channel}`;
 }
 
-/** Whether samples are arriving, and how fast. @param {Description} model */
+/**
+ * Whether samples are arriving, and how fast.
+ * @param {Description} model
+ */
 export function arrival(model) {
   if (model.samples_per_second) return format.rate(model.samples_per_second);
   return model.observed ? `Idle ${format.duration(model.idle_seconds)}` : "None yet";

@@ -10,7 +10,10 @@ import { offerThemes } from "./theme.js";
 
 let opened = new AbortController();
 
-/** Ends the present view, and returns the signal that will end the next. @param {string} place */
+/**
+ * Ends the present view, and returns the signal that will end the next.
+ * @param {string} place
+ */
 function open(place) {
   opened.abort();
   opened = new AbortController();

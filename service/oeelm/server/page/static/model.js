@@ -25,7 +25,10 @@ const AROUND_EVENT = 150; // samples
 
 /**
  * The view is built anew for each generation, since an upload may bring other channels.
- * @param {HTMLElement} view @param {string} name @param {URLSearchParams} query @param {AbortSignal} signal
+ * @param {HTMLElement} view
+ * @param {string} name
+ * @param {URLSearchParams} query
+ * @param {AbortSignal} signal
  */
 export function showModel(view, name, query, signal) {
   let built = new AbortController();
@@ -73,8 +76,11 @@ function absent(words) {
 
 /**
  * Returns the function that shows a newer description.
- * @param {HTMLElement} view @param {Description} model @param {URLSearchParams} query
- * @param {AbortSignal} signal @param {() => void} refreshStatus
+ * @param {HTMLElement} view
+ * @param {Description} model
+ * @param {URLSearchParams} query
+ * @param {AbortSignal} signal
+ * @param {() => void} refreshStatus
  */
 function build(view, model, query, signal, refreshStatus) {
   const { name } = model;
@@ -130,7 +136,10 @@ function build(view, model, query, signal, refreshStatus) {
     signals.timeline.zoom(null);
   }
 
-  /** The samples themselves are kept for less long than the errors. @param {ModelEvent} event */
+  /**
+   * The samples themselves are kept for less long than the errors.
+   * @param {ModelEvent} event
+   */
   function zoomTo(event) {
     paused = live.recording.copy();
     const [at, [first]] = [placeOf(event), paused.series.values()];
@@ -150,13 +159,14 @@ function build(view, model, query, signal, refreshStatus) {
       const repicked = picked.length !== live.recording.series.size || after !== before;
       const wanted = picked.map((channel) => ["channel", channel]);
       const search = new URLSearchParams([["after", `${after}`], ...wanted]);
+      const hadLatest = live.recording.latest !== null;
       live.recording.add(await ask(`${path}/trace?${search}`));
       for (const [channel, series] of live.recording.series) {
         if (paused && !paused.series.has(channel))
           paused.series.set(channel, structuredClone(series));
       }
       if (repicked || (!paused && live.recording.observed !== before)) drawCharts();
-      if (!before) refreshHorizon();
+      if (!hadLatest && live.recording.latest) refreshHorizon();
     },
   );
 
@@ -169,7 +179,7 @@ function build(view, model, query, signal, refreshStatus) {
       }
       live.bodies = (await ask(`${path}/bodies`)).bodies;
       events.update(live.events);
-      bodies.update(live.bodies, model.body);
+      bodies.update(live.bodies, model);
       drawCharts();
     },
   );
@@ -209,12 +219,16 @@ function build(view, model, query, signal, refreshStatus) {
     events.update(live.events);
     features.update(model, live.recording.readings);
     if (model.last_event?.id !== live.events.at(-1)?.id) refreshBodies();
+    else bodies.update(live.bodies, model);
   };
 }
 
 /**
  * `poll`, while an element is on the screen.
- * @param {AbortSignal} signal @param {HTMLElement} element @param {number} pause @param {() => Promise<void>} task
+ * @param {AbortSignal} signal
+ * @param {HTMLElement} element
+ * @param {number} pause
+ * @param {() => Promise<void>} task
  */
 function pollInSight(signal, element, pause, task) {
   let inSight = false;

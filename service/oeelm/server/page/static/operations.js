@@ -50,7 +50,10 @@ export function renameBody(name, body, done) {
   });
 }
 
-/** A plain link could not carry the token. @param {string} name */
+/**
+ * A plain link could not carry the token.
+ * @param {string} name
+ */
 export function download(name) {
   attempt(async () => {
     const url = URL.createObjectURL(await fetchFile(`${modelPath(name)}/snapshot`));

@@ -7,9 +7,10 @@ import { arrival, eventHeadline, findings, isTrouble, WORST_FIRST } from "./heal
 import { upload } from "./operations.js";
 import { poll, withConnectionShown } from "./poll.js";
 
+/** @typedef {import("./health.js").Finding} Finding */
 /**
  * A model that is damaged or still loading has no description.
- * @typedef {{key: string, name: string, found: import("./health.js").Finding[], model?: Description}} Row
+ * @typedef {{key: string, name: string, found: Finding[], model?: Description}} Row
  */
 
 const PAUSE_MS = 1500;

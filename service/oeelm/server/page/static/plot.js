@@ -87,7 +87,9 @@ export class Plot {
 /**
  * At most two points for each of `buckets` runs of samples: the lowest and the highest, so that no
  * spike is lost. A run without a value stays a gap.
- * @param {number[]} x @param {number[]} y @param {number} buckets
+ * @param {number[]} x
+ * @param {number[]} y
+ * @param {number} buckets
  */
 export function decimate(x, y, buckets) {
   if (x.length <= 2 * buckets) return { x, y };
@@ -106,7 +108,10 @@ export function decimate(x, y, buckets) {
 
 /**
  * The outline of the area between two lines, as one closed shape for each stretch without a gap.
- * @param {number[]} x @param {number[]} low @param {number[]} high @param {number} buckets
+ * @param {number[]} x
+ * @param {number[]} low
+ * @param {number[]} high
+ * @param {number} buckets
  */
 export function outline(x, low, high, buckets) {
   const size = Math.ceil(x.length / buckets);

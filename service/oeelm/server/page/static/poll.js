@@ -12,7 +12,9 @@ const RETRY_MS = 1000;
  * Runs `task` now, and again `pause()` milliseconds after each run, until `signal` aborts. A hidden
  * tab asks nothing. A refusal is retried in silence: `withConnectionShown` is what reports it.
  * Returns a function that brings the next run forward.
- * @param {AbortSignal} signal @param {() => number} pause @param {() => Promise<void>} task
+ * @param {AbortSignal} signal
+ * @param {() => number} pause
+ * @param {() => Promise<void>} task
  */
 export function poll(signal, pause, task) {
   let timer = 0;

@@ -3,8 +3,11 @@
 const MOST_SAMPLES = 30_000; // of each channel
 const MOST_READINGS = 3000;
 
-/** Columns of equal length, in the order of `sample`. NaN stands for a value that is not known. */
-/** @typedef {Record<"sample" | "time" | "before" | "measured" | "predicted" | "std", number[]> & {source: (string | null)[]}} Series */
+/** @typedef {"sample" | "time" | "before" | "measured" | "predicted" | "std"} Column */
+/**
+ * Columns of equal length, in the order of `sample`. NaN stands for a value that is not known.
+ * @typedef {Record<Column, number[]> & {source: (string | null)[]}} Series
+ */
 /** @typedef {Record<keyof Trace["readings"], number[]>} Readings */
 
 export class Recording {
@@ -24,12 +27,18 @@ export class Recording {
   /** @type {Trace["latest"]} */
   latest = null;
 
-  /** The `after` of the next request: 0 if a channel is new, to get its past. @param {string[]} channels */
+  /**
+   * The `after` of the next request: 0 if a channel is new, to get its past.
+   * @param {string[]} channels
+   */
   after(channels) {
     return channels.every((name) => this.series.has(name)) ? this.observed : 0;
   }
 
-  /** Takes in a reply, and drops the channels that it does not have. @param {Trace} trace */
+  /**
+   * Takes in a reply, and drops the channels that it does not have.
+   * @param {Trace} trace
+   */
   add(trace) {
     const earlier = this.series;
     this.series = new Map();
@@ -54,7 +63,10 @@ export class Recording {
     return Object.assign(new Recording(), structuredClone({ ...this }));
   }
 
-  /** When a sample arrived, or NaN if that is not known. @param {number} sample */
+  /**
+   * When a sample arrived, or NaN if that is not known.
+   * @param {number} sample
+   */
   timeOf(sample) {
     for (const series of this.series.values()) {
       const index = firstFrom(series.sample, sample);
@@ -65,7 +77,8 @@ export class Recording {
 
   /**
    * Events count only the samples that were learned, while the trace counts on through a pause.
-   * @param {number} learned @param {Description} model
+   * @param {number} learned
+   * @param {Description} model
    */
   placeOf(learned, model) {
     const { readings } = this;
@@ -99,7 +112,11 @@ function append(table, rows, most) {
   }
 }
 
-/** The index of the first value that is at least `least`, by bisection. @param {number[]} sorted @param {number} least */
+/**
+ * The index of the first value that is at least `least`, by bisection.
+ * @param {number[]} sorted
+ * @param {number} least
+ */
 export function firstFrom(sorted, least) {
   let [low, high] = [0, sorted.length];
   while (low < high) {
@@ -110,13 +127,22 @@ export function firstFrom(sorted, least) {
   return low;
 }
 
-/** The index of the value nearest to `x`. @param {number[]} sorted @param {number} x */
+/**
+ * The index of the value nearest to `x`.
+ * @param {number[]} sorted
+ * @param {number} x
+ */
 export function nearest(sorted, x) {
   const above = Math.min(firstFrom(sorted, x), sorted.length - 1);
   return above > 0 && x - sorted[above - 1] < sorted[above] - x ? above - 1 : above;
 }
 
-/** Linear, and NaN outside `xs`. @param {number[]} xs @param {number[]} ys @param {number} x */
+/**
+ * Linear, and NaN outside `xs`.
+ * @param {number[]} xs
+ * @param {number[]} ys
+ * @param {number} x
+ */
 function interpolate(xs, ys, x) {
   const i = firstFrom(xs, x);
   if (xs[i] === x) return ys[i];

@@ -27,7 +27,7 @@ export function signalsPanel(signal, scene, picked, pause) {
     { change: "Change per step", value: "Value", error: "Error" },
     "change",
   );
-  const span = select("Span", { 1: "1 s", 5: "5 s", 30: "30 s", Infinity: "All kept" }, "5");
+  const span = select("Span", { 1: "1 s", 3: "3 s", 10: "10 s", 30: "30 s", Infinity: "All" }, "3");
   const source = select("Source", { "": "All sources" }, "");
   const heads = el("div", { class: "strips" });
   const showHeads = keyedList(heads, (/** @type {Head} */ head) => head.name, createHead);
@@ -35,7 +35,10 @@ export function signalsPanel(signal, scene, picked, pause) {
 
   const allSeries = () => picked().map((name) => scene().recording.series.get(name));
 
-  /** The rows of a series that are in view. @param {Series | undefined} series */
+  /**
+   * The rows of a series that are in view.
+   * @param {Series | undefined} series
+   */
   function rowsOf(series) {
     if (!series) return [];
     const [from, to] = timeline.range;
@@ -46,7 +49,11 @@ export function signalsPanel(signal, scene, picked, pause) {
     return rows;
   }
 
-  /** Measured and predicted at a row, in the chosen mode. @param {string} name @param {Series} series */
+  /**
+   * Measured and predicted at a row, in the chosen mode.
+   * @param {string} name
+   * @param {Series} series
+   */
   function valuesOf(name, series) {
     const { state, angles } = scene().model.spec;
     const asIs = mode.value === "value" || !state.includes(name);
@@ -66,6 +73,7 @@ export function signalsPanel(signal, scene, picked, pause) {
     const edge = (/** @type {number} */ side) =>
       rows.map((row, i) => predicted[i] + side * BAND_STDS * series.std[row]);
     const buckets = Math.ceil(width / 2);
+    const thin = mode.value === "error" || Number.isNaN(series.predicted.at(-1)); // it is alone
     const common = { type: "scatter", mode: "lines", yaxis };
     return [
       {
@@ -78,7 +86,9 @@ export function signalsPanel(signal, scene, picked, pause) {
       {
         ...common,
         ...decimate(x, rows.map(values.measured), buckets),
-        line: { color: colour("measured"), width: mode.value === "error" ? 1.2 : 2.6 },
+        line: thin
+          ? { color: colour("text"), width: 1 }
+          : { color: colour("measured"), width: 3.6 },
       },
       {
         ...common,
@@ -173,7 +183,8 @@ function select(label, options, chosen) {
 
 /**
  * The samples of robots that share a model are interleaved, and make sense only one at a time.
- * @param {HTMLSelectElement} choice @param {(string | null)[]} sources
+ * @param {HTMLSelectElement} choice
+ * @param {(string | null)[]} sources
  */
 function offerSources(choice, sources) {
   const offered = new Set([...choice.options].map((option) => option.value));

@@ -10,7 +10,10 @@ const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 /** @type {Map<string, string>} */
 const resolved = new Map();
 
-/** The present value of a colour of base.css, for the charts. @param {string} name */
+/**
+ * The present value of a colour of base.css, for the charts.
+ * @param {string} name
+ */
 export function colour(name) {
   if (!resolved.has(name)) {
     const probe = document.body.appendChild(el("span"));

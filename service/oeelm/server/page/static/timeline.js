@@ -65,7 +65,10 @@ export class Timeline {
     if (!this.#dragging) this.#plot.draw();
   }
 
-  /** Pauses the view too, or the stretch would soon be dropped. @param {Range | null} range */
+  /**
+   * Pauses the view too, or the stretch would soon be dropped.
+   * @param {Range | null} range
+   */
   zoom(range) {
     if (range) this.#content.pause();
     const spare = range ? Math.max(FEWEST_SAMPLES - (range[1] - range[0]), 0) / 2 : 0;
@@ -74,7 +77,10 @@ export class Timeline {
     this.#plot.draw();
   }
 
-  /** How far across a sample is, from 0 to 1. @param {number} sample */
+  /**
+   * How far across a sample is, from 0 to 1.
+   * @param {number} sample
+   */
   across(sample) {
     return (sample - this.range[0]) / (this.range[1] - this.range[0]);
   }
@@ -95,7 +101,10 @@ export class Timeline {
     return { data, layout: { ...layout, margin: MARGIN, xaxis: { ...xaxis, anchor: "free" } } };
   }
 
-  /** Each label takes the room up to the next mark, or to the left if it is near the end. @param {number} width */
+  /**
+   * Each label takes the room up to the next mark, or to the left if it is near the end.
+   * @param {number} width
+   */
   #mark(width) {
     const { events, recording, model } = this.#content.scene();
     const placed = events
@@ -105,7 +114,7 @@ export class Timeline {
     let taken = 0;
     this.#showMarks(
       placed.map(({ event, at }, index) => {
-        const wanted = 24 + LABEL_PIXELS * eventHeadline(event).length;
+        const wanted = 36 + LABEL_PIXELS * eventHeadline(event).length;
         const [left, right] = [at * width - taken, ((placed[index + 1]?.at ?? 1) - at) * width];
         const leftwards = right < wanted && left > right;
         taken = at * width + (leftwards ? 0 : Math.min(wanted, right));
@@ -160,7 +169,10 @@ export class Timeline {
     });
   }
 
-  /** Whether the key was one of ours. @param {KeyboardEvent} event */
+  /**
+   * Whether the key was one of ours.
+   * @param {KeyboardEvent} event
+   */
   #press({ key, shiftKey }) {
     const [from, to] = this.range;
     const way = { ArrowLeft: -1, ArrowRight: 1 }[key];
@@ -197,7 +209,11 @@ function createMark({ event }) {
   };
 }
 
-/** At most `most` round sample numbers. @param {Range} range @param {number} most */
+/**
+ * At most `most` round sample numbers.
+ * @param {Range} range
+ * @param {number} most
+ */
 function ticks([from, to], most) {
   const least = Math.max((to - from) / Math.max(most, 2), 1);
   const power = 10 ** Math.floor(Math.log10(least));
