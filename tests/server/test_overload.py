@@ -70,11 +70,11 @@ def test_linearize_takes_little_more_memory_than_its_answer(server):
         ("POST /predict", '{"state": [', "{},", "{}]}", "limit"),
         ("POST /rollout", '{"state": [0, 0], "actions": [', "[[0]],", "[[0]]]}", "limit"),
         ("POST /linearize", '{"state": [0, 0], "past": {"states": [', "{},", "{}]}}", "limit"),
-        ("POST /predict", '{"state": [', "0,", "0]}", "malformed"),
+        ("POST /predict", '{"state": [', "0,", "0]}", "limit"),
         ("POST /predict", '{"state": [[', "0,", "0]]}", "malformed"),
-        ("POST /predict", '{"state": [0, 0], "other": [', "[],", "[]]}", "malformed"),
+        ("POST /predict", '{"state": [0, 0], "other": [', "[],", "[]]}", "limit"),
         ("POST /predict", '{"state": [', "[0],", "", "malformed"),
-        ("PUT ", '{"state": 2, "angles": [', "{},", "{}]}", "malformed"),
+        ("PUT ", '{"state": 2, "angles": [', "{},", "{}]}", "limit"),
     ],
 )
 def test_an_oversized_request_is_refused_before_it_is_decoded(

@@ -21,8 +21,8 @@ from msgspec import Raw, Struct
 from oeelm.kernels.compiled import Floats
 from oeelm.server import pieces
 from oeelm.server.turns import Turn
-from oeelm_client.errors import InputError
-from oeelm_client.frames import Past
+from oeelm_client.errors import InputError, LimitError
+from oeelm_client.frames import Past, Request
 
 Data = str | bytes | bytearray
 
@@ -42,8 +42,8 @@ class MalformedError(InputError):
 
     code = "malformed"
 
-    def __init__(self, cause: object, fields: object = None) -> None:
-        super().__init__(f"malformed request: {cause}")
+    def __init__(self, cause: object, fields: object = None, code: str | None = None) -> None:
+        super().__init__(str(cause) if code else f"malformed request: {cause}", code)
         self.cause = cause
         self.fields = fields if isinstance(fields, dict) else {}
 
@@ -94,10 +94,11 @@ class Codec:
         try:
             encoded = data.encode() if isinstance(data, str) else data
             data, arrays, values = await self._cut(encoded, self._decode_piece)
-            if values > _MOST_VALUES + per_row:
-                raise ValueError("there is more outside its rows than any model takes")
         except UNREADABLE as error:
-            raise MalformedError(error, self._label(data)) from None
+            raise MalformedError(error, self._label(data, kind)) from None
+        if values > (most := _MOST_VALUES + per_row):
+            cause = f"the limit is about {most} values besides the rows of states and actions"
+            raise MalformedError(cause, self._label(data, kind), LimitError.code)
         request = self.decoder(kind)(data)
         for holder, name, value in array_fields(request):
             match value:
@@ -132,7 +133,7 @@ class Codec:
     def _second_look(self, data: Data, kind: Any, first_error: Exception) -> Any:
         """Python writes `NaN`, which is not JSON. Let it through, for the model to judge."""
         if len(data) > _LENIENT_BYTES:
-            raise MalformedError(first_error, self._label(data))
+            raise MalformedError(first_error, self._label(data, kind))
         fields = None
         try:
             fields = self._lenient(data)
@@ -141,9 +142,10 @@ class Codec:
         except UNREADABLE as error:
             raise MalformedError(error, fields) from None
 
-    def _label(self, data: Data) -> dict[str, Any]:
-        with suppress(*UNREADABLE):
-            return msgspec.structs.asdict(self._strict(_Label)(data))
+    def _label(self, data: Data, kind: Any) -> dict[str, Any]:
+        if kind is Request:
+            with suppress(*UNREADABLE):
+                return msgspec.structs.asdict(self._strict(_Label)(data))
         return {}
 
     async def _encode_rows(self, array: Floats, output: bytearray, turn: Turn) -> None:

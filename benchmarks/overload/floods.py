@@ -1,17 +1,14 @@
-"""A robot at 100 Hz on a server that other clients abuse: `python -m benchmarks.overload`.
+"""Three clients that never let up.
 
-One client floods a model with frames, one sends frames and never reads, and one asks the robot's
-own model for the largest rollouts allowed. They run in another process, and do next to no work of
-their own. The exit code is 1 if a target is missed.
+One floods a model with frames, one sends frames and never reads, and one asks the robot's own model
+for the largest rollouts allowed. They run in another process, and do next to no work of their own.
 """
 
-import argparse
 import gc
 import itertools
 import multiprocessing
 import socket
 import struct
-import sys
 import tempfile
 import threading
 import time
@@ -27,27 +24,12 @@ from websockets.client import ClientProtocol
 from websockets.sync.client import connect
 from websockets.uri import parse_uri
 
+from benchmarks.overload.robot import ACTIONS, STATES, drive, learn_frames
 from oeelm_client import frames
 from tests.serving import Server
 
-STATES, ACTIONS, HORIZON = 17, 6, 50
-PERIOD = 0.01
+HORIZON = 50
 MOST_P99, MOST_GROWTH = 0.01, 1.1
-
-
-def learn_frames(rows=1):
-    """Endless frames of a random smooth system."""
-    random = np.random.default_rng(0)
-    states, actions = random.normal(size=(4096, STATES)), random.normal(size=(4096, ACTIONS))
-    after = states + 0.1 * np.tanh(np.c_[states, actions] @ random.normal(size=(23, STATES)) / 4)
-    for seq in itertools.count(1):
-        start = seq * rows % (len(states) - rows)
-        s, a, n = (frames.pack(part[start : start + rows]) for part in (states, actions, after))
-        if rows == 1:
-            frame = frames.Learn(seq=seq, state=s, action=a, next_state=n)
-        else:
-            frame = frames.LearnMany(seq=seq, states=s, actions=a, next_states=n)
-        yield frames.encode_binary(frame)
 
 
 def on_the_wire(payload):
@@ -91,19 +73,6 @@ def abuse(jobs, seconds):
     time.sleep(seconds)
 
 
-def drive(robot, source, seconds):
-    """Each delay counts from when its sample was due, so a stall counts for all it holds up."""
-    began, delays = time.perf_counter(), []
-    for step in range(round(seconds / PERIOD)):
-        due, frame = began + step * PERIOD, next(source)
-        time.sleep(max(due - time.perf_counter(), 0))
-        robot.send(frame)
-        reply = robot.recv(60)
-        delays.append(time.perf_counter() - due)
-        assert frames.decode_reply(reply).predicted
-    return delays
-
-
 def watch(server, robot, seconds):
     """Five times a second: the time of a probe, that of a ping, and the server's memory."""
     process, readings, end = psutil.Process(server.process.pid), [], time.monotonic() + seconds
@@ -141,13 +110,10 @@ def measure(server, seconds, rows):
             abusers.kill()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=40, help="measured under overload")
-    parser.add_argument("--rows", type=int, default=1, help="samples in each frame of the flood")
-    options = parser.parse_args()
+def report(seconds, rows):
+    """Prints the figures, and returns whether they meet their targets."""
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder) / "data") as server:
-        alone, loaded, probes, pings, memory = measure(server, options.seconds, options.rows)
+        alone, loaded, probes, pings, memory = measure(server, seconds, rows)
         flooded, unread = (
             server.metric("oeelm_samples_learned_total", model=name)
             for name in ("flooded", "unread")
@@ -163,8 +129,4 @@ def main():
     print(f"\nPeak memory: {early:.0f} MiB in the first half, {late:.0f} MiB in the second.")
     print(f"Load: {flooded:.0f} samples flooded, {unread:.0f} unread, {rollouts:.0f} rollouts.")
     holds = np.percentile(loaded, 99) < MOST_P99 and late < MOST_GROWTH * early
-    sys.exit(0 if holds and min(flooded, unread, rollouts) > 0 else 1)
-
-
-if __name__ == "__main__":
-    main()
+    return holds and min(flooded, unread, rollouts) > 0

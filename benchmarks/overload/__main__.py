@@ -1,0 +1,28 @@
+"""A robot at 100 Hz on an overloaded server: `python -m benchmarks.overload`. Linux only.
+
+The exit code is 1 if a target is missed.
+"""
+
+import argparse
+import sys
+
+from benchmarks.overload import cases, floods
+
+PARTS = ["floods", *cases.CASES]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--seconds", type=float, default=40, help="measured under the floods")
+    parser.add_argument("--rows", type=int, default=1, help="samples in each frame of the flood")
+    parser.add_argument("--features", type=int, default=4096, help="of the large model")
+    options = parser.parse_args()
+    holds = "floods" not in options.only or floods.report(options.seconds, options.rows)
+    if names := [name for name in options.only if name in cases.CASES]:
+        holds &= cases.report(names, options.features)
+    sys.exit(0 if holds else 1)
+
+
+if __name__ == "__main__":
+    main()
