@@ -83,18 +83,9 @@ export function bodiesPanel(set, rename) {
   element.firstElementChild?.append(button("Set body…", set, "small"));
   return {
     element,
-    /**
-     * The current body's count is kept up without asking.
-     * @param {RobotBody[]} bodies
-     * @param {Description} model
-     */
-    update(bodies, model) {
-      const counted = bodies.map((body) => {
-        const current = body.number === model.body;
-        const since = current ? Math.max(model.samples - body.last_current, 0) : 0;
-        return { ...body, current, samples: body.samples + since };
-      });
-      showBodies(counted);
+    /** @param {RobotBody[]} bodies @param {number} current */
+    update(bodies, current) {
+      showBodies(bodies.map((body) => ({ ...body, current: body.number === current })));
     },
   };
 }

@@ -16,9 +16,12 @@ import { Recording } from "./recording.js";
 import { signalsPanel } from "./signals.js";
 import { summary } from "./summary.js";
 
-const STATUS_MS = 1000;
-const [TRACE_MS, FAST_TRACE_MS, FAST_HZ] = [200, 500, 400]; // a fast robot is disturbed less often
-const BODIES_MS = 10_000;
+// A request takes about a millisecond, which a fast robot would feel: it is asked about less often.
+const FAST_HZ = 400;
+const [STATUS_MS, FAST_STATUS_MS] = [1000, 2000];
+const [TRACE_MS, FAST_TRACE_MS] = [200, 600];
+const ERRORS_MS = 1500; // between two drawings of the error over time, which moves slowly
+const BODIES_MS = 5000;
 const HORIZON_MS = 5000;
 const FEATURES_MS = 30_000;
 const AROUND_EVENT = 150; // samples
@@ -38,7 +41,7 @@ export function showModel(view, name, query, signal) {
 
   const refresh = poll(
     signal,
-    () => STATUS_MS,
+    () => (shown && isFast(shown.model) ? FAST_STATUS_MS : STATUS_MS),
     async () => {
       /** @type {Description | Refusal} */
       const model = await withConnectionShown(ask(modelPath(name))).catch((error) => {
@@ -62,6 +65,9 @@ export function showModel(view, name, query, signal) {
     },
   );
 }
+
+/** @param {Description} model */
+const isFast = (model) => model.samples_per_second > FAST_HZ;
 
 /** @param {string} words */
 function absent(words) {
@@ -117,11 +123,6 @@ function build(view, model, query, signal, refreshStatus) {
     refreshBodies();
   }
 
-  function drawCharts() {
-    errors.draw();
-    signals.draw();
-  }
-
   function pause() {
     paused ??= live.recording.copy();
     setText(pauseView, "Back to live");
@@ -152,7 +153,7 @@ function build(view, model, query, signal, refreshStatus) {
 
   const refreshTrace = poll(
     signal,
-    () => (model.samples_per_second > FAST_HZ ? FAST_TRACE_MS : TRACE_MS),
+    () => (isFast(model) ? FAST_TRACE_MS : TRACE_MS),
     async () => {
       const picked = channels.picked();
       const [before, after] = [live.recording.observed, live.recording.after(picked)];
@@ -165,8 +166,19 @@ function build(view, model, query, signal, refreshStatus) {
         if (paused && !paused.series.has(channel))
           paused.series.set(channel, structuredClone(series));
       }
-      if (repicked || (!paused && live.recording.observed !== before)) drawCharts();
+      if (repicked || (!paused && live.recording.observed !== before)) signals.draw();
+      if (!before) errors.draw();
       if (!hadLatest && live.recording.latest) refreshHorizon();
+    },
+  );
+
+  let errorsDrawnAt = 0; // a sample
+  poll(
+    signal,
+    () => ERRORS_MS,
+    async () => {
+      if (scene().recording.observed !== errorsDrawnAt) errors.draw();
+      errorsDrawnAt = scene().recording.observed;
     },
   );
 
@@ -179,8 +191,9 @@ function build(view, model, query, signal, refreshStatus) {
       }
       live.bodies = (await ask(`${path}/bodies`)).bodies;
       events.update(live.events);
-      bodies.update(live.bodies, model);
-      drawCharts();
+      bodies.update(live.bodies, model.body);
+      errors.draw();
+      signals.draw();
     },
   );
 
@@ -219,7 +232,6 @@ function build(view, model, query, signal, refreshStatus) {
     events.update(live.events);
     features.update(model, live.recording.readings);
     if (model.last_event?.id !== live.events.at(-1)?.id) refreshBodies();
-    else bodies.update(live.bodies, model);
   };
 }
 

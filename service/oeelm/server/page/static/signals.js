@@ -72,8 +72,10 @@ export function signalsPanel(signal, scene, picked, pause) {
     const predicted = rows.map(values.predicted);
     const edge = (/** @type {number} */ side) =>
       rows.map((row, i) => predicted[i] + side * BAND_STDS * series.std[row]);
-    const buckets = Math.ceil(width / 2);
-    const thin = mode.value === "error" || Number.isNaN(series.predicted.at(-1)); // it is alone
+    const buckets = Math.ceil(width / 3);
+    // The measured line is broad, to show from under the predicted one where they agree.
+    const alone = mode.value === "error" || Number.isNaN(series.predicted.at(-1));
+    const measured = { color: colour("measured"), width: rows.length > width ? 1 : 3.6 };
     const common = { type: "scatter", mode: "lines", yaxis };
     return [
       {
@@ -86,14 +88,12 @@ export function signalsPanel(signal, scene, picked, pause) {
       {
         ...common,
         ...decimate(x, rows.map(values.measured), buckets),
-        line: thin
-          ? { color: colour("text"), width: 1 }
-          : { color: colour("measured"), width: 3.6 },
+        line: alone ? { color: colour("text"), width: 1 } : measured,
       },
       {
         ...common,
         ...decimate(x, predicted, buckets),
-        line: { color: colour("predicted"), width: 1.2 },
+        line: { color: colour("predicted"), width: rows.length > width ? 1 : 1.3 },
       },
     ];
   }
