@@ -6,6 +6,10 @@ from deploy.local.fleet import temporary_folder
 from deploy.local.programs import Postgres, missing_programs
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fault-rounds", type=int, default=5, help="faults that the fleet meets")
+
+
 def need_programs():
     if missing := missing_programs():
         pytest.skip(f"needs {' and '.join(missing)}")

@@ -68,7 +68,7 @@ def test_a_killed_server_ends_with_the_model_of_an_uninterrupted_run(tmp_path, r
                 stop.set()
             for robot, run in zip(robots, running, strict=True):
                 run.result()
-                assert snapshot(server, robot.verb) == robot.local.snapshot().to_bytes()
+                assert snapshot(server, robot.verb) == robot.local.to_bytes()
         assert server.metric("oeelm_damaged_models") == 0
     samples = [robot.local.samples for robot in robots]
     assert min(samples) > 0

@@ -34,7 +34,7 @@ def stream_until_refused(server):
 
 
 def assert_holds(server, count):
-    assert snapshot(server, "arm") == in_process(count).snapshot().to_bytes()
+    assert snapshot(server, "arm") == in_process(count).to_bytes()
 
 
 def assert_refuses_changes_but_answers(server, count):
@@ -42,7 +42,7 @@ def assert_refuses_changes_but_answers(server, count):
     with stream(server, "arm") as wire:  # a socket without an ID stays open
         assert [wire.ask(FRAMES[0])["code"] for _ in range(2)] == ["storage_failed"] * 2
     assert refused(server.http.put("/v1/models/new", json=SPEC)) == (507, "storage_failed")
-    file = in_process(1).snapshot().to_bytes()
+    file = in_process(1).to_bytes()
     assert refused(server.http.put(f"{url}/snapshot", content=file)) == (507, "storage_failed")
     assert refused(server.http.patch(url, json={"learning": False})) == (507, "storage_failed")
     assert refused(server.http.get("/readyz")) == (503, "storage_failed")

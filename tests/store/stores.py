@@ -2,8 +2,9 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
-from oeelm.model import ServedModel
+from oeelm.model import ServedModel, snapshot
 from oeelm.store import DataFolder, Store
 from oeelm.store.database import Database
 from oeelm_client.errors import OeelmError
@@ -38,9 +39,15 @@ def run(place, work=None, checkpoint_samples=10_000):
     return asyncio.run(main())
 
 
-async def put(store, name, model, replace=False):
+async def put(store, name, model, over=False):
     model = ServedModel.from_bytes(model.to_bytes())
-    return (await store.put(name, model, model.snapshot(), replace))[0]
+    return (await store.put(name, model, model.snapshot(), over))[0]
+
+
+async def put_newer(store, name):
+    """A model as a later version would store it."""
+    model = ServedModel(**SPEC)
+    await store.put(name, model, replace(model.snapshot(), format=snapshot.FORMAT + 1), False)
 
 
 async def feed(store, name, stop, rows=1):

@@ -101,7 +101,7 @@ def test_an_import_and_a_deletion_survive_a_crash(place):
             await store.delete("gone")
         before = (await feed(store, "arm", 30)).generation
         assert (await put(store, "arm", in_process(1))).generation == before
-        after = (await put(store, "arm", in_process(10), replace=True)).generation
+        after = (await put(store, "arm", in_process(10), over=True)).generation
         assert after != before
         return after
 

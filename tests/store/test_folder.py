@@ -10,13 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from oeelm.model import snapshot
 from oeelm.store import DataFolder
 from oeelm.store.folder import data_folder, writer
 from oeelm.store.folder.journal import segments
 from oeelm.store.folder.layout import FORMAT, Layout
 from oeelm_client.errors import StorageError
-from tests.store.stores import assert_holds, checkpoint, feed, run, until
+from tests.store.stores import assert_holds, checkpoint, feed, put_newer, run, until
 
 
 def files_of(folder):
@@ -213,16 +212,15 @@ def test_another_folder_in_the_place_of_ours_is_left_alone_and_the_stop_fails(tm
     assert list(data.iterdir()) == []
 
 
-def test_a_model_of_a_newer_format_is_left_alone_and_its_name_stays_taken(tmp_path, monkeypatch):
+def test_a_model_of_a_newer_format_is_left_alone_and_its_name_stays_taken(tmp_path):
     async def work(store):
         with pytest.raises(StorageError, match="newer than this release"):
             await feed(store, "arm", 1)
         await store.close()
         return store.damage
 
-    with monkeypatch.context() as newer:
-        newer.setattr(snapshot, "FORMAT", snapshot.FORMAT + 1)
-        path = run(tmp_path, lambda store: feed(store, "arm", 10)).writer.path
+    run(tmp_path, lambda store: put_newer(store, "arm"))
+    (path,) = tmp_path.glob("models/*")
     files = files_of(tmp_path)
     (damage,) = run(tmp_path, work)
     assert (damage.path, files_of(tmp_path)) == (str(path), files)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oeelm.cli.terminal import plain
+from oeelm_client.text import printable
 
 if TYPE_CHECKING:
     from oeelm.store import Storage
@@ -55,4 +55,4 @@ async def _copy(source: "Storage", target: "Storage") -> None:
         count += 1
     typer.echo(f"Copied {count} models. They are still where they were, too.")
     for damage in await source.damaged():
-        typer.echo(plain(f"Not copied: {damage.path} ({damage.reason})"), err=True)
+        typer.echo(printable(f"Not copied: {damage.path} ({damage.reason})"), err=True)

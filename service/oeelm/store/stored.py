@@ -382,6 +382,7 @@ class StoredModel:
     async def delete(self, remove: Callable[[str], Awaitable[None]]) -> None:
         """It does not wait for a batch, which is given up."""
         async with self._saving:
+            self._check_open()
             try:
                 await remove(self.name)
             except StorageError as error:  # it may be gone, or half gone
