@@ -55,7 +55,9 @@ def test_every_form_predicts_as_in_process_with_queries_between(server, name, fo
             predicted = np.frombuffer(ack["predicted"]) if form == "packed" else ack["predicted"]
             assert list(predicted) == expected[row].tolist()
             assert (ack["type"], ack["seq"], ack["samples"]) == ("ack", row + 1, row + 1)
-            assert wire.ask(query | {"return_std": True})["type"] == "prediction"
+            one = wire.ask(query | {"return_std": True})
+            batch = wire.ask(query | {"return_std": True, "action": [[0.3]]})
+            assert one == batch | {key: batch[key][0] for key in ("next_state", "std")}
     assert snapshot(server, name) == in_process(150).to_bytes()
 
 

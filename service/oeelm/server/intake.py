@@ -1,11 +1,11 @@
-"""From a `learn` or `learn_many` frame to samples that the model has checked."""
+"""What a stream's frames hold: above all their samples, checked by the model."""
 
 from typing import Any
 
 from oeelm.model import Samples, ServedModel
 from oeelm.store import SOURCE_PREFIX
 from oeelm_client.errors import InputError
-from oeelm_client.frames import MAX_SEQ, Learn, LearnMany, Packed, Source, unpack
+from oeelm_client.frames import MAX_SEQ, Learn, LearnMany, Packed, Predict, Source, unpack
 from oeelm_client.sources import check_source
 
 
@@ -35,6 +35,16 @@ def count(model: ServedModel, frame: Learn | LearnMany) -> int:
         return 1
     packed = type(frame.states) is bytes
     return len(frame.states) // (8 * len(model.spec.state) if packed else 1)
+
+
+def is_one_row(frame: Predict) -> bool:
+    """Whether it asks for one prediction, with the socket's own history."""
+    if frame.past is not None or frame.source is not None:
+        return False
+    return not any(
+        type(value) is list and value and type(value[0]) in (list, dict)
+        for value in (frame.state, frame.action)
+    )
 
 
 def salvage(fields: dict[Any, Any]) -> tuple[int | None, bool]:

@@ -78,7 +78,7 @@ async def cut_json(data: bytes | bytearray, decode: Decode) -> Cut:
     remainder, values = b"".join([*kept, memoryview(data)[position:]]), 0
     for start in range(0, len(remainder), _LONGEST_VECTOR):
         part = remainder[start : start + _LONGEST_VECTOR]
-        values += part.count(b",") + _CONTAINER * (part.count(b"[") + part.count(b"{"))
+        values += part.count(b",") + _CONTAINER * (part.count(b"]") + part.count(b"}"))
         await turn.share()
     return Cut(remainder, arrays, values)
 

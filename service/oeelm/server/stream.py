@@ -145,7 +145,7 @@ class Stream:
             room -= _size(self._ahead[-1])
 
     def _answer_at_once(self, data: str | bytes) -> bool:
-        """Answer a control loop's usual frame: one good sample, for a model that is ready.
+        """Answer a control loop's usual frames: one good sample, or a query of one row.
 
         Any other frame leaves the model as it is, and comes to `_answer` to be read again.
         """
@@ -156,9 +156,13 @@ class Stream:
         codec = MESSAGEPACK if binary else JSON
         try:
             frame = _DECODE[codec](data)
-            if type(frame) is not Learn or frame.seq <= self._feed.position.last_seq:
+            if type(frame) is Learn and frame.seq > self._feed.position.last_seq:
+                reply = self._learn_one(codec, frame)
+                self._meters.shortcut += 1
+            elif type(frame) is Predict and intake.is_one_row(frame):
+                reply = self._predict_one(codec, frame)
+            else:
                 return False
-            reply = self._learn_one(codec, frame)
         except StorageError as error:  # the usual way would fail at the disk a second time
             reply = codec.encode(self._refusal(frame.seq, 1, error))
             replies.put(reply, binary, stored.pending())
@@ -167,8 +171,7 @@ class Stream:
             return False
         elapsed = time.perf_counter() - began
         replies.put(reply, binary, stored.pending())
-        self._meters.shortcut += 1
-        self._meters.requests["learn"].observe(elapsed)
+        self._meters.requests[_OPERATIONS[type(frame)]].observe(elapsed)
         return True
 
     async def _answer(self, codec: Codec, data: str | bytes) -> bytes | bytearray | None:
@@ -221,6 +224,15 @@ class Stream:
             ack.predicted = predicted.tobytes()
             return codec.encode(ack)
         return await codec.write(ack, predicted.size)
+
+    def _predict_one(self, codec: Codec, frame: Predict) -> bytes:
+        model: Any = self._stored.model
+        answer = model.predict(
+            frame.state, frame.action, return_std=frame.return_std, source=self._feed.source
+        )
+        self._feed.note_query(frame.seq)
+        next_state, std = answer if frame.return_std else (answer, None)
+        return codec.encode(frames.Prediction(frame.seq, model.samples, next_state, std))
 
     async def _predict(self, codec: Codec, frame: Predict) -> bytes | bytearray:
         self._feed.note_query(frame.seq)
