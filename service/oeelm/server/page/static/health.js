@@ -71,10 +71,12 @@ function isOpenAlarm(event, model) {
 }
 
 /** @param {ModelEvent} event @returns {Level} */
-export function eventLevel({ kind, gain, body }) {
+export function eventLevel({ kind, gain, body, body_name }) {
   if (kind === "changed" || kind === "sensor_stuck") return "warning";
-  // A fault that comes back is a return too, but not to the first body.
-  if (kind === "returned") return body > 0 && gain !== null && gain < 1 ? "warning" : "good";
+  if (kind === "returned") {
+    // A fault that comes back is a return too: to a later body, which is weaker or unexplained.
+    return body > 0 && (gain === null ? body_name === null : gain < 1) ? "warning" : "good";
+  }
   return kind === "sensor_recovered" ? "good" : "neutral";
 }
 

@@ -198,9 +198,11 @@ function build(view, model, query, signal, refreshStatus) {
   );
 
   const refreshHorizon = pollInSight(signal, horizon.element, HORIZON_MS, async () => {
-    if (live.recording.latest && !paused) await horizon.refresh(live.recording.latest);
+    const { latest } = scene().recording;
+    if (latest && !paused) await horizon.refresh(latest);
+    return latest !== null;
   });
-  pollInSight(signal, features.inputs, FEATURES_MS, features.refresh);
+  pollInSight(signal, features.inputs, FEATURES_MS, () => features.refresh().then(() => true));
 
   const tools = el(
     "div",
@@ -236,22 +238,25 @@ function build(view, model, query, signal, refreshStatus) {
 }
 
 /**
- * `poll`, while an element is on the screen.
+ * `poll` until the task says that it has something to show, and then only while that is in sight.
  * @param {AbortSignal} signal
  * @param {HTMLElement} element
  * @param {number} pause
- * @param {() => Promise<void>} task
+ * @param {() => Promise<boolean>} task
  */
 function pollInSight(signal, element, pause, task) {
   let inSight = false;
+  let done = false;
   const refresh = poll(
     signal,
     () => pause,
-    async () => (inSight ? task() : undefined),
+    async () => {
+      if (inSight || !done) done = await task();
+    },
   );
   const observer = new IntersectionObserver((entries) => {
     inSight = entries[entries.length - 1].isIntersecting;
-    refresh();
+    if (inSight) refresh();
   });
   observer.observe(element);
   signal.addEventListener("abort", () => observer.disconnect());

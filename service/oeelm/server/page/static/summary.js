@@ -34,7 +34,7 @@ export function summary() {
       });
       body.set(format.bodyName(model.body, model.body_name), "");
       const auto = model.spec.history === "auto";
-      history.set(format.counted(model.history_used, "step"), auto ? "found by the model" : "");
+      history.set(format.counted(model.history_used, "step"), auto ? "automatic" : "");
     },
   };
 }

@@ -27,7 +27,7 @@ import { axis, Plot } from "./plot.js";
  */
 
 const MARGIN = { l: 58, r: 12, t: 0, b: 38 }; // views.css places `.overlay` to match
-const TICK_PIXELS = 130;
+const TICK_PIXELS = 85;
 const LABEL_PIXELS = 7; // for each letter of an event's label
 const FEWEST_SAMPLES = 10;
 const KEYS = "Arrow keys move the cursor, + and - zoom, Shift and an arrow pan, and 0 resets.";
@@ -196,7 +196,8 @@ export class Timeline {
 /** @param {Mark} mark */
 function createMark({ event }) {
   const level = eventLevel(event);
-  const label = el("span", { class: `mark ${level}` }, el("span", {}, eventHeadline(event)));
+  const words = el("span", {}, eventHeadline(event));
+  const label = el("span", { class: `mark ${level}` }, words);
   const element = el("div", { class: `event-line ${level}` }, label);
   return {
     element,
@@ -205,6 +206,7 @@ function createMark({ event }) {
       element.classList.toggle("leftwards", leftwards);
       label.style.maxWidth = `${Math.max(room - 2, 0)}px`;
       label.hidden = room < 22;
+      words.hidden = room < 70;
     },
   };
 }
