@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from oeelm.demo.robot import DT, FAILED_STRENGTH
-from oeelm.demo.story import END, FAILS, REPAIRED, Record
+from oeelm.demo.story import END, FAILS, REPAIRED, Record, verdict
 from oeelm_client.errors import InputError
 
 _OURS, _FROZEN, _FAILURE = "#0b62a4", "#d9730d", "#fbe9e7"
@@ -68,10 +68,10 @@ def _errors(axes: Axes, record: Record) -> None:
     ):
         level = factor * record.error(predicted, middle, REPAIRED)
         axes.text(middle * DT, level, label, color=colour, ha="center", weight="bold")
-    for sample, known in record.noticed:
-        verdict = "recognises an earlier body" if known else "notices a new body"
-        axes.plot(sample * DT, 0.04, "^", color=_OURS, transform=edge)
-        axes.text(sample * DT + 0.8, 0.025, f"oeelm {verdict}", color=_OURS, transform=edge)
+    for event in record.events:
+        seconds = event.sample * DT
+        axes.plot(seconds, 0.04, "^", color=_OURS, transform=edge)
+        axes.text(seconds + 0.8, 0.025, f"oeelm {verdict(event)}", color=_OURS, transform=edge)
 
 
 def _close_up(axes: Axes, record: Record, start: int) -> None:

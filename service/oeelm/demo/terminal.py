@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from oeelm.demo.robot import DT, FAILED_STRENGTH
-from oeelm.demo.story import END, FAILS, REPAIRED, Record
+from oeelm.demo.story import END, FAILS, REPAIRED, Record, verdict
 
 _LINE = 250  # samples
 _SETTLED = 1000  # samples at the end of each phase
@@ -26,10 +26,10 @@ class Chart:
         console.print("[bold]Robot time   Error in the elbow's next speed, rad/s")
 
     def show(self, record: Record) -> None:
-        for sample, known in record.noticed[self._noticed :]:
-            verdict = "recognises an earlier body" if known else "notices a new body"
-            self._console.print(f"{sample * DT:8.1f} s   The model {verdict}.", style="cyan")
-        self._noticed = len(record.noticed)
+        for noticed in record.events[self._noticed :]:
+            words = f"{noticed.sample * DT:8.1f} s   The model {verdict(noticed)}."
+            self._console.print(Text(words, "cyan"))
+        self._noticed = len(record.events)
         if len(record.actual) < self._shown + _LINE:
             return
         start, self._shown = self._shown, self._shown + _LINE
@@ -57,3 +57,15 @@ def summary(record: Record) -> Table:
         learning = record.error(record.learning, *span)
         table.add_row(phase, f"{learning:.4f}", frozen, f"{record.size(*span):.4f}")
     return table
+
+
+def diagnosis(record: Record) -> Text:
+    """What was done to the arm, and then what the model made of it in its own words."""
+    done = (
+        f"The elbow motor had {FAILED_STRENGTH:g} of its strength from sample {FAILS + 1:,}"
+        f" to {REPAIRED:,}. Untold, the model diagnosed"
+    )
+    if not record.events:
+        return Text(f"{done} nothing.")
+    lines = (f"\n  At sample {event.sample:,}: {event.summary}" for event in record.events)
+    return Text.assemble(f"{done}:", *((line, "bold") for line in lines))
