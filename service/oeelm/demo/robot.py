@@ -1,5 +1,7 @@
 """A hanging three-joint arm, simulated by MuJoCo, that waves at random."""
 
+from typing import Any
+
 import mujoco
 import numpy as np
 
@@ -7,7 +9,7 @@ from oeelm_client.network import Floats
 
 JOINTS = ("shoulder", "elbow", "wrist")
 DT = 0.01
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "state": [f"{joint}_{what}" for what in ("angle", "speed") for joint in JOINTS],
     "action": [f"{joint}_motor" for joint in JOINTS],
     "dt": DT,
