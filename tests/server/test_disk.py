@@ -1,6 +1,8 @@
 """Real full and read-only disks. Permission bits would prove nothing when root runs the tests."""
 
+import os
 import resource
+import shutil
 import subprocess
 import sys
 
@@ -96,3 +98,31 @@ def test_a_record_that_was_half_written_does_not_spoil_the_next(tmp_path):
         server.kill()
         server.start()
         assert_recovers(server)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
+def test_files_that_are_lost_or_cannot_be_written_never_go_unsaid(tmp_path):
+    def teach(count):
+        with stream(server, "arm", "run") as wire:
+            for frame in FRAMES[wire.hello["last_seq"] : count]:
+                assert wire.ask(frame)["type"] == "ack"
+
+    with Server(tmp_path / "data") as server:
+        create(server, "arm")
+        teach(100)
+        shutil.rmtree(next(server.data_dir.glob("models/*")))
+        wait_until(lambda: "works again" in server.log, 30)
+        assert server.metric("oeelm_storage_failures_total") > 0
+        teach(200)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (30_000, -1))
+        assert server.stop() == 1
+        assert "cannot write a checkpoint of model 'arm'" in server.log
+
+        (journal,) = server.data_dir.glob("models/*/journal-*")
+        os.truncate(journal, journal.stat().st_size // 2)
+        server.start()
+        kept = server.http.get("/v1/models/arm").json()["samples"]
+        assert 140 < kept < 160
+        assert_holds(server, kept)
+        (damage,) = server.http.get("/v1/models").json()["damaged"]
+        assert "the journal's end is missing" in damage["reason"]

@@ -25,7 +25,6 @@ def write_checkpoint(folder: Path, checkpoint: Checkpoint, snapshot: Snapshot) -
     """Replace the checkpoint, then remove the journal that it covers. Returns its size."""
     head, file = encode(checkpoint), snapshot.to_parts()
     parts = (header_for(head), head, header_for(*file), *file)
-    (folder / "length").unlink(missing_ok=True)  # it may count entries that damage has taken
     write_atomically(folder / "checkpoint", *parts)
     for number, path in segments(folder).items():
         if number < checkpoint.segment:

@@ -132,7 +132,10 @@ class FolderWriter(Writer):
     async def save(self, checkpoint: Checkpoint, snapshot: Snapshot) -> None:
         def save() -> int:
             self._layout.prepare(self.name)
-            return files.write_checkpoint(self.path, checkpoint, snapshot)
+            size = files.write_checkpoint(self.path, checkpoint, snapshot)
+            if self._entries <= checkpoint.entries:  # no journal is left for it to count
+                (self.path / "length").unlink(missing_ok=True)
+            return size
 
         await self._sync()
         self._saves += 1
