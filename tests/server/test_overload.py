@@ -51,6 +51,15 @@ def request_sent(server, line, content=b"", length=None):
         yield peer
 
 
+@contextmanager
+def long_queries(server):
+    """One that runs and one that waits for it, whose connection is given."""
+    request = server, "POST /v1/models/large/predict", json.dumps(LONG_QUERY).encode()
+    with request_sent(*request), request_sent(*request) as second:
+        server.wait_for_work(0.3)
+        yield second
+
+
 def answered(server, model):
     name = "oeelm_request_duration_seconds_count"
     return server.metric(name, model=model, operation="predict") or 0
@@ -113,8 +122,8 @@ def test_a_large_request_is_refused_in_the_words_of_a_small_one(server):
 
 def test_a_query_ends_when_its_http_client_goes(server):
     before = answered(server, "large")
-    with request_sent(server, "POST /v1/models/large/predict", json.dumps(LONG_QUERY).encode()):
-        server.wait_for_work(0.2)
+    with long_queries(server):
+        pass
     next_in_line = SHORT_QUERY | {"action": [[0]] * 9}
     assert server.http.post("/v1/models/large/predict", json=next_in_line).status_code == 200
     assert answered(server, "large") == before + 1
@@ -133,8 +142,7 @@ def test_queries_end_when_their_socket_goes(server):
 
 def test_a_long_query_lets_another_models_pass(server):
     before = answered(server, "large")
-    with request_sent(server, "POST /v1/models/large/predict", json.dumps(LONG_QUERY).encode()):
-        server.wait_for_work(0.2)
+    with long_queries(server):
         assert server.http.post("/v1/models/arm/predict", json=SHORT_QUERY).status_code == 200
         assert answered(server, "large") == before
 
@@ -194,8 +202,6 @@ def test_an_export_that_waits_for_a_batch_holds_up_no_other_model(server, name):
 
 def test_a_stop_waits_for_no_request_and_tells_each_to_retry(server):
     """The last test, since it stops the server."""
-    query = json.dumps(LONG_QUERY).encode()
-    with request_sent(server, "POST /v1/models/large/predict", query) as waiting:
-        server.wait_for_work(0.2)
+    with long_queries(server) as waiting:
         assert server.stop() == 0
         assert waiting.recv(12) == b"HTTP/1.1 503"
