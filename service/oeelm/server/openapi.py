@@ -14,6 +14,7 @@ from oeelm.server.refusals import Refusal
 from oeelm_client.events import Event
 
 _REF = "#/components/schemas/{name}"
+_TEXT = {"text/plain": {"schema": {"type": "string"}}}
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 Description = msgspec.defstruct(
@@ -55,6 +56,7 @@ def documented(
         for status, (meaning, kind) in replies.items()
     }
     responses["default"] = {"description": "Refused", "content": _content(Refusal)}
+    responses[503] = {"description": "Try again", "content": _TEXT | _content(Refusal)}
     extra: dict[str, Any] = {}
     if query:
         extra["parameters"] = [

@@ -37,17 +37,18 @@ _MOST_AHEAD = 1024  # frames that are read during a large query, within `max_fra
 
 
 async def serve_stream(service: Service, socket: WebSocket, name: str) -> None:
-    try:
-        stream = Stream(service, socket, await service.store.fetch(name))
-    except OeelmError as error:
-        await socket.send_denial_response(refusal(error))
-        return
-    service.streams += 1
-    try:  # it ends when the peer has gone, or is cancelled when the server stops
-        with suppress(WebSocketDisconnect, ClientDisconnect, OSError, asyncio.CancelledError):
+    """It ends when the peer has gone, or is cancelled when the server stops."""
+    with suppress(WebSocketDisconnect, ClientDisconnect, OSError, asyncio.CancelledError):
+        try:
+            stream = Stream(service, socket, await service.store.fetch(name))
+        except OeelmError as error:
+            await socket.send_denial_response(refusal(error))
+            return
+        service.streams += 1
+        try:
             await stream.run()
-    finally:
-        service.streams -= 1
+        finally:
+            service.streams -= 1
 
 
 def _stream_id(socket: WebSocket) -> str | None:
@@ -81,6 +82,8 @@ class Stream:
         try:
             self._feed = await self._stored.attach(self._id, self._end)
         except OeelmError as error:
+            if self._closing:  # there is no open socket to close
+                self._closing.cancel()
             await self._socket.send_denial_response(refusal(error))
             return
         self._trace = self._service.trace(self._stored)
