@@ -68,9 +68,8 @@ class Connections:
                     connection.terminate()
                 if isinstance(error, SetupError) or not isinstance(error, Exception):
                     raise
-                cause = f"no reply in {seconds:.0f} s" if isinstance(error, TimeoutError) else error
                 kind = SetupError if isinstance(error, _MISTAKES) else StorageError
-                raise kind(f"the database fails: {reason(cause).splitlines()[0]}") from None
+                raise kind(f"the database fails: {_cause(error, seconds)}") from None
             finally:
                 self._busy.discard(connection)
             self._idle.append(connection)
@@ -100,3 +99,11 @@ class Connections:
         for connection in (*self._idle, *self._busy):
             connection.terminate()
         self._idle.clear()
+
+
+def _cause(error: Exception, seconds: float) -> str:
+    if isinstance(error, TimeoutError):
+        return f"no reply in {seconds:.0f} s"
+    if isinstance(error, asyncpg.exceptions.InternalClientError):  # its words for a last message
+        return "it closed the connection"
+    return reason(error).splitlines()[0]
