@@ -102,12 +102,23 @@ def streaming(url, count, rate=10, prefix="robot"):
     finally:
         for robot in robots:
             robot.stopping.set()
+        for robot in robots:
             robot.client.close()
+
+
+def ask(http, path):
+    """The first reply. The router drops the requests of a node that it marks as down."""
+
+    def attempt():
+        with suppress(httpx.TransportError):
+            return http.get(path)
+
+    return wait_until(attempt)
 
 
 def get(http, path):
     """The first reply that is a success."""
-    return wait_until(lambda: (reply := http.get(path)).is_success and reply)
+    return wait_until(lambda: (reply := ask(http, path)).is_success and reply)
 
 
 def series(node, name):

@@ -20,7 +20,7 @@ from deploy.local.fleet import Fleet, temporary_folder
 from deploy.local.programs import Node, Postgres, Router, is_ready
 from tests.fleet.conftest import need_programs
 from tests.fleet.relay import Relay
-from tests.fleet.robots import get, metric, series, streaming, until_learning
+from tests.fleet.robots import ask, get, metric, series, streaming, until_learning
 from tests.server.wire import SPEC, Wire, learn_frames
 from tests.serving import wait_until
 
@@ -168,10 +168,12 @@ def cut(fleet, node, outlast, rng):
 
 
 def restart_the_database(fleet, node, outlast, rng):
+    """Meanwhile no node is ready, and the router must still let them say why."""
+    before = len(fleet.router.log_path.read_text())
     fleet.database.stop(rng.choice([signal.SIGINT, signal.SIGQUIT]))
+    wait_until(lambda: "'ready' has no server" in fleet.router.log_path.read_text()[before:])
     with httpx.Client(base_url=fleet.url, trust_env=False, timeout=60) as http:
-        wait_until(lambda: "storage_failed" in http.get("/readyz").text)
-        wait_until(lambda: "the database fails" in http.get("/v1/models/robot-0").text)
+        wait_until(lambda: "the database fails" in ask(http, "/v1/models/robot-0").text)
     fleet.database.start()
 
 

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from oeelm.model import ServedModel
 from oeelm.store import DataFolder
 from oeelm.store.folder import data_folder, writer
 from oeelm.store.folder.journal import segments
 from oeelm.store.folder.layout import FORMAT, Layout
 from oeelm_client.errors import StorageError
-from tests.store.stores import assert_holds, checkpoint, feed, put_newer, run, until
+from tests.store.stores import assert_holds, checkpoint, feed, put, put_newer, run, until
 
 
 def files_of(folder):
@@ -269,3 +270,15 @@ def test_a_foreign_file_that_appears_in_the_journals_place_is_stepped_over(tmp_p
 
     run(tmp_path, work)
     assert_holds(run(tmp_path), "arm", 10)
+
+
+def test_the_journal_of_a_model_with_other_channels_is_damage(tmp_path):
+    async def work(store):
+        wide = await put(store, "wide", ServedModel(state=3, action=1))
+        journal = segments((await feed(store, "arm", 5)).writer.path)[1]
+        shutil.copy(journal, wide.writer.path)
+
+    run(tmp_path, work)
+    store = run(tmp_path)
+    assert "samples of another model" in store.damage[0].reason
+    assert store.models["wide"].model.samples == 0

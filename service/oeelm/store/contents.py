@@ -80,6 +80,8 @@ class Contents:
                 raise DamageError(f"{where} holds no journal entry: {error}") from None
             if entry.number != self.entries:
                 raise DamageError(f"entries are missing before those of {where}")
+            if len(entry.rows) != 8 * self.model.channels.sample_size * len(entry.sources):
+                raise DamageError(f"{where} holds samples of another model")
             self.journal.append(entry)
 
     def cut_short_by(self, error: Exception) -> str:

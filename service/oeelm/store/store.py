@@ -181,9 +181,10 @@ class Store:
     async def _put(
         self, name: str, model: ServedModel, snapshot: Snapshot, replace: bool
     ) -> tuple[StoredModel, bool]:
+        with suppress(NotFoundError):
+            await self.fetch(name)
         async with self._lock(name):
-            with suppress(NotFoundError):
-                stored = await self._confirmed(name) or await self._read(name)
+            if stored := await self._confirmed(name):
                 if replace:
                     await stored.replace(model, snapshot)
                 return stored, False

@@ -5,7 +5,7 @@ import logging
 import random
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Protocol
 
@@ -14,11 +14,10 @@ import numpy as np
 from oeelm.kernels.compiled import Floats
 from oeelm.model import Samples, ServedModel, Snapshot
 from oeelm.store.contents import Checkpoint, Contents, Entry, encode
-from oeelm.store.events import EventTimes
-from oeelm.store.positions import Feed, Position, Positions
+from oeelm.store.positions import Feed, Position
+from oeelm.store.state import ModelState
 from oeelm.store.storage import Description, Writer
 from oeelm_client.errors import (
-    InputError,
     ModelDeletedError,
     ModelReplacedError,
     NotFoundError,
@@ -26,13 +25,10 @@ from oeelm_client.errors import (
     StorageError,
     UnavailableError,
 )
-from oeelm_client.events import Event
-from oeelm_client.frames import Packed, unpack
+from oeelm_client.frames import Packed
 
 log = logging.getLogger("oeelm")
 
-_SLICE_SECONDS = 0.002  # how long a batch or a replay holds the event loop at a time
-_TURN_SECONDS = 0.25  # how long one model replays while others wait to
 _BATCH_PATIENCE = 0.05  # seconds that a checkpoint waits for a batch while others wait for it
 _RECONNECT_SECONDS = 1.0  # over which the streams of all models connect again
 _ALARMS = ("changed", "returned", "sensor_stuck")
@@ -54,13 +50,14 @@ class Owner(Protocol):
     def forget(self, stored: "StoredModel") -> None: ...
 
 
-class StoredModel:
+class StoredModel(ModelState):
     """Used on the event loop only, where `model` is whole at every `await`: queries need no lock.
 
     A method that raises has changed nothing, unless it raises the model's `ended`.
     """
 
     def __init__(self, contents: Contents, writer: Writer, owner: Owner) -> None:
+        super().__init__(contents.model, contents.checkpoint)
         self.name = writer.name
         self.writer = writer
         self.checkpoints = 0
@@ -72,19 +69,7 @@ class StoredModel:
         self._writing = asyncio.Lock()  # held for a whole batch
         self._saving = asyncio.Lock()  # the checkpoint in storage; taken after `_writing`
         self._batch: asyncio.Task[None] | None = None  # until the model has all of its samples
-        self._become(contents.model, contents.checkpoint)
         writer.holder = self
-
-    def _become(self, model: ServedModel, checkpoint: Checkpoint) -> None:
-        self.model, self.memory = model, ServedModel.memory(model.spec)
-        self.generation = checkpoint.generation
-        self.journalled = 0  # samples since the checkpoint
-        self.update_seconds = _SLICE_SECONDS  # for one sample, when it was last measured
-        self._entries = checkpoint.entries
-        self._times = EventTimes(model, checkpoint.event_times)
-        self.positions = Positions()
-        for position in checkpoint.positions:
-            self.positions.restore(position)
 
     @property
     def failure(self) -> str | None:
@@ -172,14 +157,6 @@ class StoredModel:
         finally:
             self._writing.release()
 
-    def _apply_slice(self, samples: Samples, start: int, predicted: Floats) -> int:
-        """Learn for about `_SLICE_SECONDS` from row `start`. Returns the row to go on from."""
-        began, stop = time.perf_counter(), start + int(_SLICE_SECONDS / self.update_seconds) + 1
-        part = predicted[start:stop] = self.model.apply(samples.part(start, stop))
-        if len(part):
-            self.update_seconds = (time.perf_counter() - began) / len(part)
-        return stop
-
     async def skip(self, feed: Feed, seq: int) -> None:
         """Use up the `seq` of a frame that was refused."""
         async with self._writing:
@@ -245,22 +222,6 @@ class StoredModel:
         await self._committed()
         await self.writer.publish()
 
-    def _obey(self, entry: Entry) -> None:
-        """Apply all of an entry but its samples."""
-        if entry.position:
-            self.positions.restore(entry.position)
-        if entry.learning is not None:
-            self.model.learning = entry.learning
-        with suppress(InputError):  # another version's learner may have found other bodies
-            if entry.set_body is not None:
-                self.model.set_body(entry.set_body)
-            if entry.rename_body:
-                self.model.rename_body(*entry.rename_body)
-        if entry.noticed:
-            self._times.stamp(*entry.noticed)
-        for source in entry.ends:
-            self.model.end_episode(source)
-
     async def _committed(self) -> None:
         if (commit := self.pending()) and not await asyncio.shield(commit):
             self._check_open()
@@ -272,10 +233,6 @@ class StoredModel:
             raise type(self.ended)(self.ended.message)
 
     # Events
-
-    def events(self, after: int = 0) -> list[Event]:
-        """The model's, each with its time."""
-        return self._times.events(after)
 
     def _notice_events(self) -> None:
         """Time and log the new ones."""
@@ -290,29 +247,8 @@ class StoredModel:
     # The model as a whole
 
     async def replay(self, journal: list[Entry], turn: asyncio.Lock) -> None:
-        """Apply a journal in slices. Models take turns, so that a long one delays no short one."""
-        steps, unfinished = self._replay_steps(journal), bool(journal)
-        while unfinished:
-            async with turn:
-                turn_ends = time.monotonic() + _TURN_SECONDS
-                while unfinished and (now := time.monotonic()) < turn_ends:
-                    unfinished = any(time.monotonic() - now > _SLICE_SECONDS for _ in steps)
-                    await asyncio.sleep(0)
+        await super().replay(journal, turn)
         self._notice_events()  # those that a crash cut off from their time
-
-    def _replay_steps(self, journal: list[Entry]) -> Iterator[None]:
-        for entry in journal:
-            self._obey(entry)
-            if (count := len(entry.sources)) == 1:
-                self.model.apply_one(entry.rows, entry.sources[0], entry.first[0])
-            elif count:
-                samples = Samples(unpack(entry.rows).reshape(count, -1), entry.sources, entry.first)
-                predicted, done = np.empty((count, len(self.model.spec.state))), 0
-                while (done := self._apply_slice(samples, done, predicted)) < count:
-                    yield
-            self._entries += 1
-            self.journalled += count or 1
-            yield
 
     async def snapshot(self) -> tuple[Snapshot, str, int]:
         """The state between two frames, with its generation and its count of samples."""
@@ -320,11 +256,6 @@ class StoredModel:
             if self._batch:  # which was given up half way
                 self._check_open()
             return self.model.snapshot(), self.generation, self.model.samples
-
-    def head(self, segment: int) -> Checkpoint:
-        """What a checkpoint holds besides the model's file."""
-        positions, times = self.positions.stored(), self._times.times
-        return Checkpoint(self.generation, segment, self._entries, positions, times)
 
     @property
     def checkpoint_due(self) -> bool:

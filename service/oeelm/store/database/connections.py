@@ -104,6 +104,6 @@ class Connections:
 def _cause(error: Exception, seconds: float) -> str:
     if isinstance(error, TimeoutError):
         return f"no reply in {seconds:.0f} s"
-    if isinstance(error, asyncpg.exceptions.InternalClientError):  # its words for a last message
-        return "it closed the connection"
+    if isinstance(error, asyncpg.exceptions.InternalClientError) or type(error) is ConnectionError:
+        return "it closed the connection"  # asyncpg's words for that tell of its own states
     return reason(error).splitlines()[0]
