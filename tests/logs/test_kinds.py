@@ -256,6 +256,7 @@ def swapping(first, second):
         ("field.name{}", "field.pose{}.position.x", "field.pose.{}.position.x"),
         ("field.joint_names{}", "field.points0.effort{}", "field.points0.effort.{}"),
         ("field.transforms{}.child_frame_id", "field.transforms{}.x", "field.transforms.{}.x"),
+        ("FIELD.NAME{}", "FIELD.POSITION{}", "FIELD.POSITION.{}"),
         ("name_{}", "position_{}", "position.{}"),
     ],
 )
@@ -264,12 +265,23 @@ def test_numbered_columns_are_bound_by_their_names(read, name, value, chosen):
     columns |= zip(map(name.format, "01"), swapping("hip", "knee"), strict=True)
     columns |= zip(map(value.format, "01"), swapping(X, X + 2), strict=True)
     pl.DataFrame(columns).write_csv("echo.csv")
-    recording = read("echo.csv", state=value.format("*"), time="%time") if name[0] == "f" else None
-    recording = recording or read("echo.csv", state="position*", time="time")
+    recording = read("echo.csv", state=value.format("*").replace("_", ""), time="%time")
     assert recording.channels.state == [chosen.format("hip"), chosen.format("knee")]
     assert_clean(recording, (X, X + 2))
     with pytest.raises(InputError, match=r"'knee'.*'hip'"):
         read("echo.csv", state=value.format(0))
+
+
+def test_joints_whose_names_are_numbers(read):
+    columns = zip(["name0", "name1", "q0", "q1"], [*swapping(1, 2), *swapping(X, -X)], strict=True)
+    pl.DataFrame({"u": U, "%time": NS, **dict(columns)}).write_csv("echo.csv")
+    assert_clean(read("echo.csv", state="q*", time="time"), (X, -X))
+
+
+def test_lists_keep_their_points_among_decimal_commas(read):
+    lists = CLEAN.with_columns(x=pl.Series([f"[{x}]" for x in X]))
+    lists.write_csv("run.csv", separator=";", decimal_comma=True)
+    assert_clean(read("run.csv", time="t"))
 
 
 def test_lists_are_bound_by_a_list_of_names(read):

@@ -186,7 +186,9 @@ def _on_one_timeline(signals: dict[str, Signal]) -> tuple[dict[str, _Series], In
 def _usual_interval(name: str, series: _Series) -> float:
     intervals = np.diff(series.times)[~series.first[1:]]
     if not len(intervals):
-        raise InputError(f"{name!r} has no two samples in a row at rising times")
+        raise InputError(
+            f"{name!r} has no two samples in a row at rising times; leave it out, or see --time"
+        )
     return float(np.median(intervals))
 
 

@@ -1,11 +1,13 @@
 """Resampling while the samples arrive: the grid of `oeelm replay`, over a window that slides."""
 
 from collections import deque
+from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
+from oeelm_client.errors import InputError
 from oeelm_client.signals.grid import Grid
 from oeelm_client.signals.selection import Selection
 from oeelm_client.signals.steps import SECOND, Floats, check_rotations
@@ -39,21 +41,25 @@ class LiveGrid:
     def __init__(self, selection: Selection, rate: float, max_gap: float | None = None) -> None:
         self._selection, self._rate, self._max_gap = selection, rate, max_gap
         self._intervals = {name: deque[int](maxlen=MOST_INTERVALS) for name in selection.state}
-        self._ready: list[Transition] = []
         self.replaced = 0  # messages that had the time of the one before
         self.no_rotations = False  # whether the latest quaternions were not of unit length
         self.restart()
 
     def restart(self) -> None:
-        """Drop the samples that have not become steps yet. The next step starts an episode."""
+        """Drop all that has not been taken yet. The next step starts an episode."""
+        self._ready: list[Transition] = []
+        self._start_segment()
+
+    def _start_segment(self) -> None:
         self._tracks = Tracks(self._selection.state + self._selection.action)
         self._done: int | None = None  # the time up to which steps have been given
         self._last: _Step | None = None
 
     def add(self, samples: list[Sample]) -> None:
         if self._tracks.goes_back(samples):
-            self._advance(wait=False)
-            self.restart()
+            with suppress(InputError):  # `take` raises it again, if the cause stays.
+                self._advance(wait=False)
+            self._start_segment()
         for name, time, _ in samples:
             interval = time - self._tracks.latest.get(name, time)
             if interval and name in self._intervals:

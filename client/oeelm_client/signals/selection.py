@@ -69,8 +69,8 @@ class Columns(NamedTuple):
         item = item.strip()
         if item in self.listed or item in self.aliases:
             return [item]
-        # The `%` of `%time` marks the header as a comment, and is no part of the column's name.
-        bare = _expression(item.lstrip("%# "))
+        # The `%` of `%time` marks the header as a comment, so a column may or may not have it.
+        bare = "%?" + _expression(item.lstrip("%# "))
         for flags in (re.DOTALL, re.DOTALL | re.IGNORECASE):
             for expression in (_expression(item), bare, bare + r"[.\[].+"):
                 pattern = re.compile(expression, flags)

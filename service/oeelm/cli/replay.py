@@ -1,20 +1,11 @@
 """`oeelm replay`: learn from recorded logs, and show whether that beats a linear model."""
 
-import json
 import math
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
-import typer
 from typer import Argument, BadParameter, Option
-
-if TYPE_CHECKING:
-    from oeelm.logs.options import LogOptions
-    from oeelm_client.events import Event
 
 COLUMNS, TIME, TEXT, MODEL, RESULTS = "Columns", "Time", "Text files", "Model", "Results"
 
@@ -145,6 +136,7 @@ def replay(
 
     Without --state, list the columns and a command to start from.
     """
+    from oeelm.logs import command
     from oeelm.logs.options import LogOptions
 
     if (url is None) != (model is None):
@@ -174,7 +166,7 @@ def replay(
         encoding=encoding,
     )
     if not state:
-        return _show_overview(logs, options, as_json)
+        return command.show_overview(logs, options, as_json)
     given = {
         "history": history if history in (None, "auto") else int(history or 0),
         "features": features,
@@ -185,8 +177,7 @@ def replay(
         "seed": seed,
     }
     settings = {name: value for name, value in given.items() if value is not None}
-    _check_outputs(logs, plot, save)
-    _run(
+    command.run(
         logs,
         options,
         settings,
@@ -195,120 +186,3 @@ def replay(
         plot,
         save,
     )
-
-
-def _show_overview(logs: list[Path], options: "LogOptions", as_json: bool) -> None:
-    from oeelm.logs.overview import overview
-    from oeelm.logs.report import print_overview
-
-    found = overview(logs, options)
-    if as_json:
-        typer.echo(json.dumps(found._asdict(), indent=2))
-    else:
-        print_overview(found)
-
-
-def _check_outputs(logs: list[Path], plot: Path | None, save: Path | None) -> None:
-    """Refuse now what would otherwise fail after the work is done, or destroy a log."""
-    from oeelm_client.errors import InputError
-
-    taken = [path.resolve() for path in logs]
-    for option, path in (("--plot", plot), ("--save", save)):
-        if path is None:
-            continue
-        if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-            raise InputError(f"{option} {path}: no file can be written there")
-        if path.resolve() in taken:
-            raise InputError(f"{option} {path}: that would overwrite another file of this command")
-        taken.append(path.resolve())
-    if plot:
-        from oeelm.logs.plot import check_format
-
-        check_format(plot)
-
-
-def _run(
-    logs: list[Path],
-    options: "LogOptions",
-    settings: dict[str, Any],
-    remote: tuple[str, str] | None,
-    as_json: bool,
-    plot: Path | None,
-    save: Path | None,
-) -> None:
-    from rich.console import Console
-    from rich.progress import Progress
-    from threadpoolctl import threadpool_limits
-
-    from oeelm.logs import report
-    from oeelm.logs.reading import read_logs
-    from oeelm.logs.replay import replay
-
-    console = Console(stderr=True)
-    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with bar, threadpool_limits(1):
-        task = bar.add_task("Reading", total=None)
-        recording = read_logs(logs, options)
-        settings = settings | recording.channels.settings()
-        if recording.rate:
-            settings["dt"] = 1 / recording.rate
-        bar.update(task, description="Learning", total=len(recording.steps.transitions()))
-        with _model(settings, remote, recording.notes) as (model, history):
-            samples, earlier = model.status().samples, _events(model)
-            outcome = replay(
-                recording,
-                model,
-                model.channels.history,
-                lambda rows: bar.advance(task, rows),
-                history == "auto",
-            )
-            events = _events(model, earlier[-1].id if earlier else 0)
-            outcome = outcome._replace(events=events, samples_before=samples)
-            if save:
-                model.save(save)
-
-    if as_json:
-        typer.echo(json.dumps(report.to_json(recording, outcome), indent=2, allow_nan=False))
-    else:
-        report.print_report(recording, outcome)
-    if plot:
-        from oeelm.logs.plot import save_plot
-
-        title = logs[0].name + (f" and {len(logs) - 1} more" if len(logs) > 1 else "")
-        save_plot(plot, title, recording.channels.state, outcome)
-
-
-def _events(model: Any, after: int = 0) -> "list[Event]":
-    from oeelm_client.errors import OeelmError
-
-    try:
-        return list(model.events(after))
-    except OeelmError as error:
-        if error.retryable:
-            raise
-        return []  # The server is from before there were events.
-
-
-@contextmanager
-def _model(
-    settings: dict[str, Any], remote: tuple[str, str] | None, notes: list[str]
-) -> Iterator[tuple[Any, int | str]]:
-    """A new model in this process, or the one on a server, and its setting of `history`."""
-    if remote is None:
-        from oeelm.model import ForwardModel
-
-        local = ForwardModel(**settings)
-        yield local, local.spec.history
-        return
-    from oeelm_client import Client
-
-    url, name = remote
-    token = os.environ.get("OEELM_TOKEN", "").strip() or None
-    with Client(url, token, timeout=60) as client:
-        model = client.model(name, **settings)
-        status = model.status()
-        if not status.learning:
-            notes.append(f"{name} is paused, so it was only measured and has learned nothing.")
-        elif status.samples:
-            notes.append(f"{name} had {status.samples:,} samples already; the linear model none.")
-        yield model, model.spec["history"]

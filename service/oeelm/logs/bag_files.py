@@ -4,6 +4,7 @@ A ROS 2 bag's `metadata.yaml` is written last, so a crash leaves none. It is nee
 a compressed bag: the storage files say all the rest themselves.
 """
 
+import re
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -27,7 +28,7 @@ _DEFINITIONS = ("ros2msg", "ros2idl")  # A recorder that finds none writes "unkn
 class BagFiles:
     def __init__(self, path: Path) -> None:
         self.notes: list[str] = []
-        self._copies: TemporaryDirectory[str] | None = None
+        self._copies: list[TemporaryDirectory[str]] = []  # which are deleted with this object
         self._files = [self._readable(each) for each in self._storage(path)]
 
     @contextmanager
@@ -78,8 +79,8 @@ class BagFiles:
         has_log = log.exists() and log.stat().st_size > 0
         if not _head(file).startswith(SQLITE) or not (has_log or _needs_mending(file)):
             return file
-        self._copies = self._copies or TemporaryDirectory()
-        copy = Path(self._copies.name, f"{len(list(Path(self._copies.name).iterdir()))}.db3")
+        self._copies.append(TemporaryDirectory())
+        copy = Path(self._copies[-1].name, re.sub(r"[?#%]", "_", file.stem) + ".db3")
         shutil.copyfile(file, copy)
         if has_log:  # SQLite's write-ahead log holds the latest messages.
             shutil.copyfile(log, copy.with_name(copy.name + "-wal"))

@@ -14,7 +14,8 @@ from oeelm.logs.log import Account, Log, counted, examples, refuse_table_options
 from oeelm.logs.options import LogOptions
 from oeelm.logs.topics import check_values
 from oeelm_client.errors import InputError
-from oeelm_client.signals.binding import Binding, Catalogue
+from oeelm_client.signals.binding import Binding
+from oeelm_client.signals.catalogue import Catalogue
 from oeelm_client.signals.selection import Selection, may_be_in
 from oeelm_client.signals.steps import Signal
 from oeelm_client.signals.tracks import Tracks

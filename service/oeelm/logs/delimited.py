@@ -146,7 +146,13 @@ class DelimitedTable(Table):
 
 
 def _item(cells: pl.Series, index: int | None) -> pl.Series:
-    return cells if index is None else cells.list.get(index, null_on_oob=True)
+    if index is None:
+        return cells
+    # A spreadsheet takes a list for a text, so it has points even where the file has commas.
+    texts = cells.list.get(index, null_on_oob=True)
+    numbers = texts.cast(pl.Float64, strict=False)
+    exact = numbers.null_count() == texts.null_count() and not (numbers.abs() > 2**53).any()
+    return numbers if exact else texts
 
 
 def _next_lines(file: IO[str]) -> str:

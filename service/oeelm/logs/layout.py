@@ -131,7 +131,8 @@ def _header(rows: list[list[str]], numeric: list[bool]) -> int | None:
 
     def fit(line: int) -> tuple[int, int]:
         cells = [cell for cell in rows[line] if cell]
-        return -abs(len(cells) - len(numeric)), -_data_in(cells)
+        unnamed_index = len(rows[line]) == len(cells) + 1 > 2 and not rows[line][0]  # of pandas
+        return -abs(len(cells) + unnamed_index - len(numeric)), -_data_in(cells)
 
     candidates = [line for line in range(first) if any(rows[line])]
     header = max(candidates, key=fit, default=None)

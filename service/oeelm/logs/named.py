@@ -16,8 +16,8 @@ from oeelm.logs.tables import Block, Table
 from oeelm_client.signals.binding import check_label
 
 _INDEX = r"(?:[._]?(\d+)|\[(\d+)\])"
-_NAME_LIST = re.compile(rf"(.*[./]|)(?:joint_)?names?{_INDEX}")
-_OWN_NAME = re.compile(rf"(.*[^\d._]){_INDEX}\.(?:child_frame_id|name|\w+_name)")
+_NAME_LIST = re.compile(rf"(.*[./]|)(?:joint_)?names?{_INDEX}", re.IGNORECASE)
+_OWN_NAME = re.compile(rf"(.*[^\d._]){_INDEX}\.(?:child_frame_id|name|\w+_name)", re.IGNORECASE)
 MOST_NAMES = 256
 
 
@@ -73,7 +73,7 @@ class _NamedTable(Table):
         for block in self._table.blocks(list(needed), account):
             cells = dict(zip(needed, block.columns, strict=True))
             if slots:
-                short += self._blank_short_rows(cells, slots)
+                short += self._tidy(cells, slots)
             yield block._replace(columns=[self._column(each, cells, account) for each in sources])
         if short:
             account.notes.append(
@@ -91,11 +91,16 @@ class _NamedTable(Table):
                 check_label(account.labels, self._table.columns[source], label)
         return cells[source]
 
-    def _blank_short_rows(self, cells: dict[int, pl.Series], slots: list[_Slot]) -> int:
-        """A message with fewer joints is written as a shorter row, with everything moved left."""
+    def _tidy(self, cells: dict[int, pl.Series], slots: list[_Slot]) -> int:
+        """Make the names text, and blank the short rows. Returns how many those are.
+
+        A message with fewer joints is written as a shorter row, with everything moved left.
+        """
+        labels = {slot.labels for slot in slots}
+        for place in labels:
+            cells[place] = cells[place].cast(pl.String).str.normalize("NFC")
         if self._table.columns[self._last].endswith("]"):  # Lists in cells do not move.
             return 0
-        labels = {slot.labels for slot in slots}
         numbers = [cells[place].cast(pl.Float64, strict=False).is_not_null() for place in labels]
         short = pl.select(pl.any_horizontal(numbers)).to_series() & cells[self._last].is_null()
         for place in labels | {slot.values for slot in slots}:
@@ -110,7 +115,7 @@ class _NamedTable(Table):
         per_row: dict[str, set[frozenset[str]]] = {slot.group: set() for slot in slots}
         for block in self._table.blocks(places, Account()):
             cells = dict(zip(places, block.columns, strict=True))
-            self._blank_short_rows(cells, [slot._replace(values=slot.labels) for slot in slots])
+            self._tidy(cells, [slot._replace(values=slot.labels) for slot in slots])
             for place, found in labels.items():
                 found.update(cells[place].drop_nulls().unique().head(MOST_NAMES))
             for group, sets in per_row.items():
@@ -127,12 +132,12 @@ def _arrays(table: Table) -> dict[tuple[str, str], list[_Slot]]:
     own: dict[str, dict[int, int]] = {}  # by array: the same
     for place, name in enumerate(table.columns):
         for pattern, found in ((_NAME_LIST, lists), (_OWN_NAME, own)):
-            if not table.numeric[place] and (match := pattern.fullmatch(name)):
+            if match := pattern.fullmatch(name):
                 found.setdefault(match[1], {}).setdefault(int(match[2] or match[3]), place)
 
     arrays: dict[tuple[str, str], dict[int, _Slot]] = {}
     for place, name in enumerate(table.columns):
-        if not table.numeric[place]:
+        if not table.numeric[place] or _NAME_LIST.fullmatch(name) or _OWN_NAME.fullmatch(name):
             continue
         for match in re.finditer(rf"(?<=[^\d._]){_INDEX}(?=\.|$)", name):
             before, after = name[: match.start()], name[match.end() :]
@@ -143,7 +148,7 @@ def _arrays(table: Table) -> dict[tuple[str, str], list[_Slot]]:
                 else max(filter(before.startswith, lists), key=len, default=None)
             )
             # A trajectory's points follow one another in time, and belong to no joint.
-            if group is not None and not before.endswith("points"):
+            if group is not None and not before.lower().endswith("points"):
                 labels = own.get(before) or lists[group]
                 arrays.setdefault((before, after), {})[index] = _Slot(
                     place, labels.get(index, -1), group

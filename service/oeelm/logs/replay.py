@@ -90,6 +90,6 @@ def _rollout_starts(rows: Ints, warm_up: int, states: Floats) -> set[int]:
     """Among the complete states. They are random, as even spacing could fall in with a gait."""
     span = HORIZON - 1
     possible = warm_up + np.flatnonzero(rows[warm_up + span :] - rows[warm_up:-span] == span)
-    possible = possible[~np.isnan(states).any(axis=1)[rows[possible]]]
+    possible = possible[~np.isnan(states.sum(axis=1))[rows[possible]]]
     count = min(ROLLOUTS, -(-len(possible) // 5))
     return set(np.random.default_rng(0).choice(possible, count, replace=False).tolist())

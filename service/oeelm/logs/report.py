@@ -121,7 +121,7 @@ def verdict(errors: Errors) -> str:
 
 def _print_events(console: Console, outcome: Outcome) -> None:
     if not outcome.events:
-        return console.print("The model noticed no change of the robot.\n")
+        return console.print("The model reports no event, such as a change of the robot.\n")
     table = Table(
         Column("Sample", justify="right"), Column("Event", overflow="fold"), box=box.SIMPLE
     )
@@ -129,7 +129,7 @@ def _print_events(console: Console, outcome: Outcome) -> None:
         table.add_row(f"{event.sample:,}", Text(printable(event.summary)))
     console.print(table)
     if len(outcome.events) > MOST_EVENTS:
-        console.print(f"These are the last of {len(outcome.events)} events; --json has them all.\n")
+        console.print(f"These are the last {MOST_EVENTS} events; --json has more.\n")
 
 
 def _table(title: str, names: list[str], errors: Errors) -> Table:

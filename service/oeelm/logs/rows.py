@@ -18,6 +18,7 @@ SPARSE = 1 / 3  # A column with this share of empty cells has a rate of its own.
 # if their rate differs from a round one, or from a multiple of `--rate`, by at most this share.
 MOST_JITTER = 0.05
 MOST_DRIFT = 0.005
+HEAD_ROWS = 10_000  # that are looked at first, to spare a long log the work
 
 
 class Rows(NamedTuple):
@@ -119,6 +120,9 @@ def _regular(clock: Ints, rate: float | None) -> Ints:
 
     A row that is a microsecond late for its step would otherwise have its action put on the next.
     """
+    head = clock[:HEAD_ROWS]
+    if len(head) < len(clock) and _regular(head, rate) is head:
+        return clock
     intervals = np.diff(clock)
     if not (intervals > 0).any():
         return clock
