@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from oeelm_client import geometry
 from oeelm_client.channels import Channels
+from oeelm_client.limits import FENCE_MARGIN
 from oeelm_client.network import Floats
 from oeelm_client.pose import RobotAxes
 from oeelm_client.query import Query
@@ -166,7 +167,9 @@ class Encoding:
             result[:, index] = np.linalg.norm(d_turn * std[:, None, turn], axis=-1)
         return result
 
-    def fence(self, starts: Floats, low: Floats, high: Floats, margin: float = 0.5) -> Fence:
+    def fence(
+        self, starts: Floats, low: Floats, high: Floats, margin: float = FENCE_MARGIN
+    ) -> Fence:
         """Around the inputs' range and `starts`, by `margin` times that range's span."""
         shown = self.shown_plain
         low, high, start = low[: len(shown)], high[: len(shown)], self.shown(starts)

@@ -1,10 +1,12 @@
 """A frozen copy of a model that runs on NumPy alone. `oeelm.model.queries` is the compiled twin."""
 
+from typing import Literal, overload
+
 from oeelm_client import jacobians, predictor_file
-from oeelm_client.channels import Channels, Past
+from oeelm_client.channels import Past
 from oeelm_client.encoding import Encoding, Ints
 from oeelm_client.missing import fill_windows
-from oeelm_client.network import Floats, Network
+from oeelm_client.network import Floats
 from oeelm_client.query import Query
 from oeelm_client.results import Linearization
 from oeelm_client.rollout import roll_out
@@ -20,31 +22,64 @@ class Predictor:
     `history="auto"`, one without is answered as at an episode's start.
     """
 
-    def __init__(
-        self, channels: Channels, network: Network, input_range: tuple[Floats, Floats], samples: int
-    ) -> None:
-        self.channels = channels
-        self.samples = samples
-        self._network = network
-        self._input_range = input_range
-        self._encoding = Encoding(channels)
-        self._row_numbers = 4 * (len(network.bias) + 2 * self._encoding.inputs)  # of working space
+    def __init__(self, parts: predictor_file.Parts) -> None:
+        self.channels = parts.channels
+        self.samples = parts.samples
+        self._parts, self._network = parts, parts.network
+        self._encoding = Encoding(parts.channels)
+        self._row_numbers = 4 * (len(self._network.bias) + 2 * self._encoding.inputs)  # to work in
 
     def predict(self, state: Vectors, action: Vectors, *, past: Past | None = None) -> Floats:
         """(S,), (A,) -> (S,), or (B, S), (B, A) -> (B, S). A single vector serves every row."""
         query = self.channels.check_query(state, action, past)
         return query.answer(lambda part: [self._step(self._windows(part)[0])], self._row_numbers)[0]
 
-    def rollout(self, state: Vectors, actions: Vectors, *, past: Past | None = None) -> Floats:
-        """The state after each action: (H, A) -> (H, S), or (B, H, A) -> (B, H, S)."""
+    @overload
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: Literal[False] = False,
+        past: Past | None = None,
+    ) -> Floats: ...
+
+    @overload
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: Literal[True],
+        past: Past | None = None,
+    ) -> tuple[Floats, Floats]: ...
+
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: bool = False,
+        past: Past | None = None,
+    ) -> Floats | tuple[Floats, Floats]:
+        """The state after each action: (H, A) -> (H, S), or (B, H, A) -> (B, H, S).
+
+        With `return_std`, also the size of the error to expect in each of those numbers.
+        """
         query = self.channels.check_rollout(state, actions, past)
+        encoding, horizons = self._encoding, self._parts.horizons
+        networks = self._network, self._parts.steady
 
         def answer(part: Query) -> list[Floats]:
-            windows, encoding = self._windows(part)[0], self._encoding
-            fence = encoding.fence(windows[:, -1, : encoding.states], *self._input_range)
-            return [roll_out(encoding, self._network.predict, fence, windows, part.plans())]
+            windows = self._windows(part)[0]
+            fence = encoding.fence(windows[:, -1, : encoding.states], *self._parts.input_range)
+            paths, spread = roll_out(encoding, networks, horizons, fence, windows, part.plans())
+            return [paths, horizons.std(encoding, paths, spread)] if return_std else [paths]
 
-        return query.answer(answer, self._row_numbers)[0]
+        result = query.answer(
+            answer, self._row_numbers + 16 * query.plans().shape[1] * encoding.states
+        )
+        return (result[0], result[1]) if return_std else result[0]
 
     def linearize(
         self, state: Vectors, action: Vectors, *, past: Past | None = None
@@ -54,14 +89,13 @@ class Predictor:
         return jacobians.linearize(self._encoding, self._network, query, self._windows, self._step)
 
     def to_bytes(self, format: int = FORMAT) -> bytes:
-        """The predictor file. Format 1 is for the first release, and cannot hold a pose."""
-        parts = predictor_file.Parts(self.channels, self._network, self._input_range, self.samples)
-        return predictor_file.write(parts, format)
+        """The predictor file. Format 1, for the first release, holds the plain network alone."""
+        return predictor_file.write(self._parts, format)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Predictor":
         """Raises `InputError` with the code `bad_file` or `newer_format`."""
-        return cls(*predictor_file.read(data))
+        return cls(predictor_file.read(data))
 
     def _windows(self, query: Query) -> tuple[Floats, Ints]:
         channels = self.channels

@@ -4,8 +4,10 @@ import fnmatch
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-from oeelm.kernels.compiled import Flags, Floats
+from oeelm.kernels.compiled import Flags, Floats, Ints
+from oeelm.kernels.handle import Handle
 from oeelm.learners.findings import Finding, KnownBody, Outbox
+from oeelm.learners.packed import Packed, Selection
 from oeelm.learners.population import Population, Regime
 from oeelm_client.files import Arrays
 from oeelm_client.network import Network
@@ -22,6 +24,7 @@ class Counts(NamedTuple):
     body: int = 0  # the current one; bodies are numbered as they first appear
     body_changes: int = 0  # to a new body or to a known one
     body_returns: int = 0  # to a known one
+    history: int | None = None  # the steps of the past that it uses, if it can tell
 
 
 class Frozen(Protocol):
@@ -34,10 +37,19 @@ class Frozen(Protocol):
         """(B, inputs) -> (B, outputs): the size of the error to expect of `predict`."""
 
     def input_range(self) -> tuple[Floats, Floats]:
-        """The least and greatest value learned of each input; zeros before the first sample."""
+        """The least and greatest value learned of each input; zeros before the first sample.
 
-    def network(self) -> Network:
-        """A frozen NumPy copy of `predict`."""
+        Also zeros for the lags, if the learner chooses among them.
+        """
+
+    def selection(self) -> Selection:
+        """The inputs in use, which are those of `network` and `population`."""
+
+    def network(self, steady: bool = False) -> Network:
+        """A frozen NumPy copy of `predict`, or of its `steady` twin, which can be iterated."""
+
+    def packed(self, into: Handle[Packed] | None = None) -> Handle[Packed]:
+        """A copy of both for the compiled rollouts. `into` may be an earlier one."""
 
     def population(self) -> Population: ...
 
@@ -50,12 +62,14 @@ class Learner(Frozen, Protocol):
     """
 
     outbox: Outbox
+    rescalings: Ints  # how often it has given up a scale, which outdates all measures of error
     nameable_bodies: int  # how many `keep_body` can keep
 
     def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
         """One update a row. Fills `predicted`, made before the row's update, and `glitch`.
 
-        A glitch is a row too far from the data to be learned, or one that is not finite.
+        A glitch is a row too far from the data to be learned, or one that is not finite. The
+        default learner takes a NaN in `y` for a missing value, and learns the row's other outputs.
         """
 
     def counts(self) -> Counts: ...

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oeelm.kernels.compiled import Floats, Ints, kernel
+from oeelm.kernels.compiled import Floats, Ints, inlined, kernel
 from oeelm_client.limits import CLIP
 
 _LARGEST = 1e100  # beyond this, sums of squares could overflow
@@ -60,29 +60,46 @@ def check(scaling: Scaling) -> None:
         raise ValueError("the learner's least value of a channel is above its greatest")
 
 
+@inlined
+def wildness(scaling: Scaling, j: int, value: float) -> float:
+    """By how many spans a value lies outside the range seen, or 0 if that is not suspiciously far.
+
+    The young range of the first samples says little, so it is allowed a wider margin.
+    """
+    count, beyond = scaling.samples[0], max(scaling.low[j] - value, value - scaling.high[j])
+    if not beyond > 0 or count < _TRUSTED_SAMPLES:
+        return 0.0
+    span = scaling.high[j] - scaling.low[j]
+    if span <= _SMALLEST:  # a channel that never moved has only its size to be judged by
+        span = _CONSTANT_SPAN * max(abs(scaling.low[j]), 1.0)
+    return float(beyond / span) if beyond > (10.0 + 1e5 / count) * span else 0.0
+
+
 @kernel
-def is_glitch(scaling: Scaling, x: Floats) -> bool:
+def is_glitch(scaling: Scaling, x: Floats, credit: float) -> bool:
     """Whether `x` is too far outside the range seen to be believed yet.
 
-    A wild value is believed once it persists: the wilder, the longer that takes. The young
-    range of the first samples says little, so it is allowed a wider margin.
+    A wild value is believed once it persists: the wilder, the longer that takes. This sample counts
+    as `credit` samples of that time.
     """
-    count = scaling.samples[0]
-    margin = 10.0 + 1e5 / max(count, 1)
     glitch = False
     for j in range(len(x)):
-        beyond = max(scaling.low[j] - x[j], x[j] - scaling.high[j])
-        span = scaling.high[j] - scaling.low[j]
-        if span <= _SMALLEST:  # a channel that never moved has only its size to be judged by
-            span = _CONSTANT_SPAN * max(abs(scaling.low[j]), 1.0)
+        spans = wildness(scaling, j, x[j])
         if not abs(x[j]) < _LARGEST:
             glitch = True
-        elif count >= _TRUSTED_SAMPLES and beyond > margin * span:
-            scaling.outliers[j] += 1.0
-            glitch |= scaling.outliers[j] <= _PATIENCE * math.log10(beyond / span)
+        elif spans > 0:
+            scaling.outliers[j] += credit
+            glitch |= scaling.outliers[j] <= _PATIENCE * math.log10(spans)
         else:
             scaling.outliers[j] = max(scaling.outliers[j] - _OUTLIERS_FADE, 0.0)
     return glitch
+
+
+@kernel
+def empty(scaling: Scaling) -> None:
+    scaling.samples[0] = 0
+    for j in range(len(scaling.gain)):
+        scaling.centre[j] = scaling.variance[j] = 0.0
 
 
 @kernel

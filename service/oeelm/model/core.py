@@ -6,8 +6,9 @@ import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel, sample_kernel
 from oeelm.kernels.handle import Handle
-from oeelm.model import sources
+from oeelm.model import sources, trials
 from oeelm.model.encoding import Layout, advance, change, encode, gap, state_size
+from oeelm.model.horizons import Record
 from oeelm.model.statistics import Statistics, is_moving, measure
 
 
@@ -16,6 +17,7 @@ class Counters(NamedTuple):
     observed: Ints
     episodes: Ints
     paused_glitches: Ints  # those that the learner did not see
+    rescalings: Ints  # the learner's, when the errors were last forgotten
 
 
 class Core(NamedTuple):
@@ -25,6 +27,8 @@ class Core(NamedTuple):
     table: sources.Table
     statistics: Statistics
     counters: Counters
+    trial: trials.Trial
+    record: Record
     spare: Floats  # (2, S) of working space
 
 
@@ -34,7 +38,7 @@ def before_update(handle: Handle[Core], rows: Floats, routes: Ints, x: Floats, y
 
     Afterwards `routes` says which samples did start an episode.
     """
-    layout, table, _, counters, _ = handle.state
+    layout, table, counters = handle.state.layout, handle.state.table, handle.state.counters
     size = state_size(layout)
     for i in range(len(rows)):
         slot, step, next_state = routes[2 * i], rows[i, :-size], rows[i, -size:]
@@ -55,10 +59,11 @@ def after_update(
     learning: bool,
     predicted: Floats,
 ) -> None:
-    """Fill `predicted` from the learner's `changes`, and measure its errors."""
-    layout, table, statistics, counters, spare = handle.state
+    """Fill `predicted` from the learner's `changes`, measure its errors, and step the trial."""
+    s = handle.state
+    layout, table, statistics, counters = s.layout, s.table, s.statistics, s.counters
     size = state_size(layout)
-    moved, missed = spare[0], spare[1]
+    moved, missed = s.spare[0], s.spare[1]
     for i in range(len(rows)):
         state, next_state, travel = rows[i, :size], rows[i, -size:], table.travel[routes[2 * i]]
         advance(layout, state, changes[i], predicted[i])
@@ -70,6 +75,9 @@ def after_update(
             measure(statistics, moved, missed, travel, learning)
         elif not learning:
             counters.paused_glitches[0] += 1
+        if s.trial.slot[0] != trials.NONE:
+            broken = glitch[i] or routes[2 * i + 1] != 0
+            trials.follow(layout, s.trial, s.record, routes[2 * i], rows[i], broken, learning)
     counters.observed[0] += len(rows)
     if learning:
         counters.samples[0] += len(rows)

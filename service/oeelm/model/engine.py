@@ -7,7 +7,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, unchecked
 from oeelm.kernels.handle import Handle
-from oeelm.model import core, statistics
+from oeelm.model import core, horizons, statistics, trials
 from oeelm.model.events import EventLog
 from oeelm.model.layout import layout_of
 from oeelm.model.learners import learner_memory, new_learner
@@ -45,17 +45,22 @@ class Engine:
         sensors = [spec.state[c] for c in (*encoding.plain, *encoding.angles)] + rotations
         self.log = EventLog(self.learner, spec.action, sensors)
         self.sources = Sources(encoding.states, encoding.actions, encoding.channels.history)
-        self.counters = core.Counters(*np.zeros((4, 1), np.int64))
+        self.counters = core.Counters(*np.zeros((5, 1), np.int64))
         self.inherited = np.zeros(4, np.int64)  # the learner's `totals` when it was a fresh copy
         self.statistics = statistics.new_statistics(encoding.states)
         layout = layout_of(encoding)
-        self.knowledge = Knowledge(
-            spec, encoding, Handle(layout), self.learner, self.sources, self.counters.samples
-        )
-        parts = layout, self.sources.table, self.statistics, self.counters
+        self.record = horizons.new_record(encoding.outputs)
+        self._trial_network = self.learner.packed()
+        self.trial = trials.new_trial(encoding, self._trial_network.state)
+        known = self.learner, self.sources, self.counters.samples, self.record
+        self.knowledge = Knowledge(spec, encoding, Handle(layout), *known)
+        parts = layout, self.sources.table, self.statistics, self.counters, self.trial, self.record
         self.core = Handle(core.Core(*parts, np.zeros((2, encoding.states))))
+        self._observed = self.counters.observed.data
         self._stand_ins = StandIns(encoding, self.learner) if spec.missing == "predict" else None
-        self._one = one = self._batch(np.empty((1, encoding.channels.sample_size)))
+        self._one = one = self._batch(
+            np.empty((1, encoding.channels.sample_size)), np.empty((1, encoding.states))
+        )
         self._row, self._route = one.rows.data.cast("B"), one.routes.data
         self._predicted: Floats = one.predicted[0]
         rows, routes, flags = one.rows, one.routes, one.glitch
@@ -67,7 +72,9 @@ class Engine:
         encoding = Encoding(spec.channels())
         sources = Sources.memory(encoding.states, encoding.actions, encoding.channels.history)
         sums = sum(array.nbytes for array in statistics.new_statistics(encoding.states))
-        return learner_memory(spec, encoding) + sources + sums
+        return (
+            learner_memory(spec, encoding) + sources + sums + trials.memory(encoding, spec.features)
+        )
 
     def apply(self, rows: Floats, names: list[str], first: list[bool | None]) -> Floats:
         """Takes the fields of `Samples`, and returns what was predicted before each update."""
@@ -92,13 +99,41 @@ class Engine:
             self._update_incomplete(self._stand_ins, name)
         else:
             self._update(self._one)
+        if self._observed[0] % trials.EVERY == 0:
+            self._start_trial(self._route[0])
         return self._predicted
 
     def _apply_complete(self, rows: Floats, names: list[str], first: list[bool | None]) -> Floats:
-        batch = self._batch(rows)
-        batch.routes[:] = list(chain.from_iterable(map(self.sources.route, names, first)))
-        self._update(batch)
-        return batch.predicted
+        predicted, start = np.empty((len(rows), self.encoding.states)), 0
+        while start < len(rows):  # in pieces, since a trial starts from the weights of its moment
+            some = slice(start, start := start + trials.EVERY - self._observed[0] % trials.EVERY)
+            batch = self._batch(rows[some], predicted[some])
+            batch.routes[:] = list(
+                chain.from_iterable(map(self.sources.route, names[some], first[some]))
+            )
+            self._update(batch)
+            if self._observed[0] % trials.EVERY == 0:
+                self._start_trial(batch.routes[-2])
+        return predicted
+
+    def _start_trial(self, slot: int) -> None:
+        """From the source of the latest sample, unless a trial is running or there is no point."""
+        if self.counters.rescalings[0] != self.learner.rescalings[0]:
+            self._forget_errors()
+        if self.trial.slot[0] != trials.NONE or self.counters.samples[0] < trials.FIRST:
+            return
+        # Trials of a parked robot would all be won by "nothing changes", and blind its planner.
+        if self.record.trials[0] < trials.FEWEST or core.moving(self.core):
+            self.learner.packed(self._trial_network)
+            trials.begin(self.trial, slot, self.sources.table.windows[slot])
+
+    def _forget_errors(self) -> None:
+        """They were measured on a scale that the learner has given up."""
+        self.counters.rescalings[0], self.trial.slot[0] = self.learner.rescalings[0], trials.NONE
+        self.statistics.usual[:] = 0.0
+        blank = horizons.new_record(self.encoding.outputs)
+        for part, start in zip(self.record, blank, strict=True):
+            part[...] = start
 
     def _update_incomplete(self, stand_ins: StandIns, name: str) -> None:
         """`_update` for the one sample, if it lacks a value or its source's last one did."""
@@ -127,7 +162,7 @@ class Engine:
     def _update(self, batch: _Batch, incomplete: bool = False) -> None:
         rows, routes, x, y, changes, glitch, predicted = batch
         self._before(self.core, rows, routes, x, y)
-        if incomplete:  # a learner has nothing to learn from its own prediction
+        if incomplete and self.spec.learner == "classic":  # which takes no NaN: its error is then 0
             np.copyto(y, self.learner.predict(x), where=np.isnan(y))
         if self.learning:
             self.learner.learn(x, y, changes, glitch)
@@ -167,10 +202,13 @@ class Engine:
             body_changes=body_changes,
             body_returns=body_returns,
             missing={name: count for name, count in missing if count},
-            history_used=self.encoding.channels.history,
+            horizon_skill=horizons.skills(self.record),
+            history_used=self.encoding.channels.history
+            if counts.history is None
+            else counts.history,
         )
 
-    def _batch(self, rows: Floats) -> _Batch:
+    def _batch(self, rows: Floats, predicted: Floats) -> _Batch:
         count, encoding = len(rows), self.encoding
         return _Batch(
             rows,
@@ -179,7 +217,7 @@ class Engine:
             y=np.empty((count, encoding.outputs)),
             changes=np.empty((count, encoding.outputs)),
             glitch=np.empty(count, np.bool_),
-            predicted=np.empty((count, encoding.states)),
+            predicted=predicted,
         )
 
     def _wild(self, rows: Floats) -> Flags:

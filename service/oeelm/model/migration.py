@@ -9,7 +9,10 @@ _ENDED, _RUNNING = 1, 2
 
 
 def from_format_1(old: Arrays, states: int) -> Arrays:
-    """Format 1 held the arrays as they lay in memory. Raises `ValueError` if they are not those."""
+    """Format 1 held the arrays as they lay in memory. Raises `ValueError` if they are not those.
+
+    The caller adds the arrays that it lacks, as they are in a new model.
+    """
     new = dict(old)
     try:
         standing, windows = new.pop("sources.standing"), new.pop("sources.windows")
@@ -24,4 +27,4 @@ def from_format_1(old: Arrays, states: int) -> Arrays:
             new |= {f"{ring}.{name}": sums[:, place] for place, name in enumerate(SUMS)}
     except (KeyError, IndexError) as error:
         raise ValueError(f"an array is missing or has the wrong shape: {error}") from None
-    return new | {"counters.inherited": np.zeros(4, np.int64)}
+    return new

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, overload
 from oeelm.kernels.compiled import Floats, Ints
 from oeelm.kernels.handle import Handle
 from oeelm.learners.base import Frozen
-from oeelm.model import core
+from oeelm.model import core, horizons
 from oeelm.model.encoding import Layout
 from oeelm.model.learners import named_features
 from oeelm.model.rollout import roll_out
@@ -18,8 +18,10 @@ from oeelm.model.spec import ModelSpec
 from oeelm_client import jacobians
 from oeelm_client.channels import Past
 from oeelm_client.encoding import Encoding
+from oeelm_client.horizons import Horizons, untried
 from oeelm_client.missing import fill_windows
 from oeelm_client.predictor import Predictor
+from oeelm_client.predictor_file import Parts
 from oeelm_client.query import Query
 from oeelm_client.results import Feature, Linearization
 from oeelm_client.sources import Source, check_source
@@ -35,11 +37,13 @@ class Knowledge(NamedTuple):
     learner: Frozen
     histories: Histories
     samples: Ints  # one number
+    record: horizons.Record
 
     def freeze(self, learner: Frozen) -> "Knowledge":
         """A copy that learning does not change, around the learner's own."""
         histories, samples = self.histories.freeze(), self.samples.copy()
-        return self._replace(learner=learner, histories=histories, samples=samples)
+        record = horizons.Record._make(part.copy() for part in self.record)
+        return self._replace(learner=learner, histories=histories, samples=samples, record=record)
 
 
 class Queries:
@@ -48,7 +52,8 @@ class Queries:
     def __init__(self, knowledge: Knowledge) -> None:
         self.spec = knowledge.spec
         self.channels = knowledge.encoding.channels
-        _, self._encoding, self._layout, self._learner, self._histories, self._samples = knowledge
+        _, self._encoding, self._layout, self._learner, self._histories = knowledge[:5]
+        self._samples, self._record = knowledge.samples, knowledge.record
         self._row_numbers = 3 * self._encoding.inputs  # of working space
 
     @property
@@ -100,24 +105,58 @@ class Queries:
         result = query.answer(answer, self._row_numbers)
         return (result[0], result[1]) if return_std else result[0]
 
+    @overload
     def rollout(
-        self, state: Vectors, actions: Vectors, *, past: Past | None = None, source: Source = None
-    ) -> Floats:
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: Literal[False] = False,
+        past: Past | None = None,
+        source: Source = None,
+    ) -> Floats: ...
+
+    @overload
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: Literal[True],
+        past: Past | None = None,
+        source: Source = None,
+    ) -> tuple[Floats, Floats]: ...
+
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: bool = False,
+        past: Past | None = None,
+        source: Source = None,
+    ) -> Floats | tuple[Floats, Floats]:
         """The state after each action: (H, A) -> (H, S), or (B, H, A) -> (B, H, S).
 
-        The first is `predict`'s. After it, a channel that is no angle, quaternion or position stays
-        within half its learned span of the range that holds the start and all the states learned.
+        The first is `predict`'s. The later ones blend several trajectories, each as far as it has
+        lately proved right so many steps ahead. With `return_std`, also the size of the error to
+        expect in each of those numbers.
         """
         query, name = self.channels.check_rollout(state, actions, past), check_source(source)
+        encoding, network = self._encoding, self._learner.packed()
 
         def answer(part: Query) -> list[Floats]:
             windows, _ = self._windows(part, name)
-            shared = part.state.ndim == 1 and all_finite(part.state)  # then so is the fence
-            starts = windows[: 1 if shared else None, -1, : self._encoding.states]
-            fence = self._encoding.fence(starts, *self._learner.input_range())
-            return [roll_out(self._layout, self._learner.predict, fence, windows, part.plans())]
+            x = core.encode_all(self._layout, windows)
+            first = self._learner.predict(x)
+            paths, spread = roll_out(
+                self._layout, network, self._record, windows, x, first, part.plans(), return_std
+            )
+            return [paths, self._horizons().std(encoding, paths, spread)] if return_std else [paths]
 
-        return query.answer(answer, self._row_numbers)[0]
+        numbers = self._row_numbers + 8 * return_std * query.plans().shape[1] * encoding.states
+        result = query.answer(answer, numbers)
+        return (result[0], result[1]) if return_std else result[0]
 
     def linearize(
         self, state: Vectors, action: Vectors, *, past: Past | None = None, source: Source = None
@@ -135,7 +174,16 @@ class Queries:
     def predictor(self) -> Predictor:
         """A frozen NumPy copy. Its `to_bytes()` is the predictor file."""
         learner = self._learner
-        return Predictor(self.channels, learner.network(), learner.input_range(), self.samples)
+        networks = learner.network(), learner.network(steady=True)
+        return Predictor(
+            Parts(self.channels, *networks, self._horizons(), learner.input_range(), self.samples)
+        )
+
+    def _horizons(self) -> Horizons:
+        if self._record.trials[0]:
+            return horizons.measured(self._record)
+        network = self._learner.network()
+        return untried(network.low, network.high)
 
     def _windows(self, query: Query, source: str) -> tuple[Floats, Ints]:
         """Each row's window, with no value missing, and how many of its past steps are real."""

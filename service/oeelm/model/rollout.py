@@ -1,63 +1,176 @@
-"""Rollouts, compiled. This is the twin of `oeelm_client.rollout`."""
+"""Rollouts, compiled. This is the twin of `oeelm_client.rollout`, which describes the experts."""
 
-from collections.abc import Callable
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, entry_kernel
+from oeelm.kernels.compiled import Floats, inlined, kernel, sample_kernel
 from oeelm.kernels.handle import Handle
-from oeelm.kernels.matrices import fetch
-from oeelm.model.core import encode_all
-from oeelm.model.encoding import Layout, advance, confine, copy, encode_next, shift, state_size
+from oeelm.kernels.threads import share_rows
+from oeelm.learners.packed import PLAIN, STEADY, Packed, Space, evaluate, new_space
+from oeelm.model.encoding import Layout, add, advance, change, confine, copy, encode_next, shift
+from oeelm.model.horizons import BLEND, HOLD, Record
+from oeelm_client.limits import FARTHEST, FENCE_MARGIN
 
-_AHEAD = 4  # paths: the steps of a long rollout lie far apart in memory
+_BLOCK = 12  # paths that take all their steps together, so that their numbers stay in the cache
+
+
+class Block(NamedTuple):
+    """Working space for some paths. The plain expert's rows come first, then the steady one's."""
+
+    latest: Floats  # (rows, 2 or 1, S + A): the last steps; the earlier live on as the lags in `x`
+    x: Floats
+    changes: Floats
+    states: Floats  # after those changes
+    fences: Floats  # (paths, 2, S)
+    apart: Floats  # (4, outputs): from the plain expert's state to each expert's, and to the blend
+    space: Space
+
+
+def new_block(network: Packed, paths: int, steps: int, width: int, inputs: int, size: int) -> Block:
+    rows, outputs = 2 * paths, network.outputs.shape[1]
+    shapes = (rows, steps, width), (rows, inputs), (rows, outputs), (rows, size), (paths, 2, size)
+    latest, x, changes, states, fences = map(np.zeros, shapes)
+    apart, space = np.zeros((4, outputs)), new_space(network, rows)
+    return Block(latest, x, changes, states, fences, apart, space)
 
 
 def roll_out(
     layout: Handle[Layout],
-    predict: Callable[[Floats], Floats],
-    fence: tuple[Floats, Floats],
+    network: Handle[Packed],
+    record: Record,
     windows: Floats,
-    plans: Floats,
-) -> Floats:
-    """(B, H, S): the states after `plans`, whose first actions the windows hold.
-
-    `predict` gives the changes for a batch of inputs. After the first step, the states are fenced.
-    `plans` (rows, H, A) and the fence (rows, S) have one row for each path, or one for all.
-    """
-    x = encode_all(layout, windows)
-    latest = windows[:, -2:].copy()  # the steps before these live on as the lags in `x`
-    paths = np.empty((len(windows), plans.shape[1], fence[0].shape[1]))
-    for step in range(plans.shape[1]):
-        _roll_on(layout, step, predict(x), plans, *fence, latest, x, paths)
-    return paths
-
-
-@entry_kernel
-def _roll_on(
-    handle: Handle[Layout],
-    step: int,
-    changes: Floats,
-    plans: Floats,
-    floor: Floats,
-    ceiling: Floats,
-    latest: Floats,
     x: Floats,
+    first: Floats,
+    plans: Floats,
+    want_spread: bool,
+) -> tuple[Floats, Floats]:
+    """The states after `plans`, (B, H, S), and the variance among the experts, (B, H, outputs).
+
+    `plans` are (B or 1, H, A). The windows hold their first actions, `x` is the windows' encoding,
+    and `first` is what `predict` makes of it.
+    """
+    (count, steps, width), (_, horizon, actions) = windows.shape, plans.shape
+    size, weights = width - actions, record.weights[: max(np.count_nonzero(record.trials), 1)]
+    paths = np.empty((count, horizon, size))
+    spread = np.empty((count, horizon * want_spread, first.shape[1]))
+
+    def run(some: slice) -> None:
+        block = new_block(network.state, min(count, _BLOCK), min(steps, 2), width, x.shape[1], size)
+        starts = windows[some], x[some], first[some], plans[some] if len(plans) > 1 else plans
+        _roll_out(layout, network, Handle(block), weights, *starts, paths[some], spread[some])
+
+    share_rows(run, count, work=count * horizon * network.state.weights.size)
+    return paths, spread
+
+
+@sample_kernel
+def _roll_out(
+    layout_handle: Handle[Layout],
+    network_handle: Handle[Packed],
+    block_handle: Handle[Block],
+    weights: Floats,
+    windows: Floats,
+    x: Floats,
+    first: Floats,
+    plans: Floats,
     paths: Floats,
+    spread: Floats,
 ) -> None:
-    """Write one step of `paths`, and move `latest` and `x` on to the next."""
-    layout = handle.state
-    size = state_size(layout)
-    for i in range(len(latest)):
-        window, state = latest[i], paths[i, step]
-        fetch(paths[min(i + _AHEAD, len(paths) - 1), step : step + 1])
-        fetch(plans[min(i + _AHEAD, len(plans) - 1), step + 1 : step + 2])
-        advance(layout, window[-1], changes[i], state)
+    layout, network, block = layout_handle.state, network_handle.state, block_handle.state
+    for start in range(0, len(windows), _BLOCK):
+        count = min(_BLOCK, len(windows) - start)
+        for i in range(count):
+            _start(layout, network, block, i, count, windows[start + i], x[start + i])
+        for step in range(paths.shape[1]):
+            evaluate(network, block.x[: 2 * count], block.space, block.changes)
+            shares = weights[min(step, len(weights) - 1)]
+            for i in range(count):
+                path = start + i
+                if step == 0:
+                    copy(first[path], block.changes[i])
+                blend = paths[path, step]
+                step_experts(layout, block, i, count, step, shares, windows[path, -1], blend)
+                if spread.shape[1]:
+                    disagreement(block.apart, shares, spread[path, step])
+                if step + 1 < paths.shape[1]:
+                    _act(layout, block, i, count, plans[min(path, len(plans) - 1), step + 1])
+
+
+@kernel
+def _start(
+    layout: Layout, network: Packed, block: Block, i: int, count: int, window: Floats, x: Floats
+) -> None:
+    """Put both networks of path `i` of `count` at its start."""
+    for row in (i, count + i):
+        copy(x, block.x[row])
+        for back in range(1, block.latest.shape[1] + 1):
+            copy(window[-back], block.latest[row, -back])
+    set_fence(layout, network, x, block.fences[i])
+
+
+@kernel
+def _act(layout: Layout, block: Block, i: int, count: int, action: Floats) -> None:
+    """Make the inputs of the next step, from each network's own state and this action."""
+    for row in (i, count + i):
+        window = block.latest[row]
+        shift(window)
+        copy(block.states[row], window[-1])
+        copy(action, window[-1, block.states.shape[1] :])
+        encode_next(layout, window, block.x[row])
+
+
+@kernel
+def set_fence(layout: Layout, network: Packed, x: Floats, fence: Floats) -> None:
+    """Bounds around the range learned and the start, whose input is `x`. See `Encoding.fence`."""
+    for c in range(fence.shape[1]):
+        fence[0, c], fence[1, c] = -np.inf, np.inf
+    for j, c in enumerate(layout.shown_plain):
+        low, high = network.inputs[2, j], network.inputs[3, j]
+        width = high * FENCE_MARGIN - low * FENCE_MARGIN
+        fence[0, c], fence[1, c] = add(min(low, x[j]), -width), add(max(high, x[j]), width)
+
+
+@kernel
+def step_experts(
+    layout: Layout,
+    block: Block,
+    i: int,
+    count: int,
+    step: int,
+    weights: Floats,
+    start: Floats,
+    out: Floats,
+) -> None:
+    """Apply the changes of path `i` of `count`, and write the blend of the experts' states."""
+    for row in (i, count + i):
+        advance(layout, block.latest[row, -1], block.changes[row], block.states[row])
         if step > 0:
-            row = min(i, len(floor) - 1)
-            confine(layout, state, floor[row], ceiling[row])
-        if step + 1 < paths.shape[1]:
-            shift(window)
-            copy(state, window[-1])
-            copy(plans[min(i, len(plans) - 1), step + 1], window[-1, size:])
-            encode_next(layout, window, x[i])
+            confine(layout, block.states[row], block.fences[i, 0], block.fences[i, 1])
+    plain, steady, held = block.states[i], block.apart[STEADY], block.apart[HOLD]
+    mean = block.apart[BLEND]
+    change(layout, plain, block.states[count + i], steady)
+    change(layout, plain, start, held)
+    for k in range(len(mean)):
+        steady[k], held[k] = bounded(steady[k]), bounded(held[k])
+        mean[k] = weights[STEADY, k] * steady[k] + weights[HOLD, k] * held[k] if step else 0.0
+    if step > 0:
+        advance(layout, plain, mean, out)
+    else:  # the first state is `predict`'s, to the last bit
+        copy(plain, out)
+
+
+@kernel
+def disagreement(apart: Floats, weights: Floats, out: Floats) -> None:
+    """The weighted variance of the experts' states around their blend."""
+    for k in range(len(out)):
+        out[k] = 0.0
+        for expert in (PLAIN, STEADY, HOLD):
+            out[k] += weights[expert, k] * (apart[expert, k] - apart[BLEND, k]) ** 2
+
+
+@inlined
+def bounded(distance: float) -> float:
+    """A NaN, which marks a missing value, stays."""
+    return math.copysign(FARTHEST, distance) if abs(distance) > FARTHEST else distance

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from oeelm.model import statistics
+from oeelm.kernels.compiled import Ints
+from oeelm.model import horizons, statistics, trials
 from oeelm.model.engine import Engine
 from oeelm.model.learners import learner_memory
 from oeelm.model.migration import from_format_1
@@ -19,6 +20,8 @@ def take_snapshot(engine: Engine) -> Snapshot:
     names, sources = engine.sources.export()
     arrays = {name: array.copy() for name, array in _tallies(engine).items()}
     arrays |= _prefixed("sources.", sources) | _prefixed("learner.", engine.learner.export())
+    arrays |= {name: array.copy() for name, array in _record(engine).items()}
+    arrays["trial.source"] = _trial_source(engine)
     return Snapshot(engine.spec, engine.learning, names, arrays, engine.log.export())
 
 
@@ -29,8 +32,13 @@ def restore(snapshot: Snapshot, fresh: bool = False) -> Engine:
         engine = Engine(snapshot.spec)
         engine.learning = snapshot.learning
         engine.learner.restore(_under("learner.", snapshot.arrays), snapshot.format)
+        if snapshot.format >= 2:
+            _fill(_record(engine), _prefixed("horizons.", _under("horizons.", snapshot.arrays)))
+            horizons.check(engine.record)
         if fresh:
             engine.inherited[:] = engine.totals()
+            engine.counters.rescalings[:] = engine.learner.rescalings
+            engine.record.watched[:], engine.record.recent[:] = 0, 0.0
         else:
             _restore_own(engine, snapshot)
         engine.log.restore(replace(snapshot.events, events=()) if fresh else snapshot.events)
@@ -58,16 +66,24 @@ def try_out(snapshot: Snapshot) -> None:
 
 
 def _restore_own(engine: Engine, snapshot: Snapshot) -> None:
-    arrays = {name: a for name, a in snapshot.arrays.items() if not name.startswith("learner.")}
+    arrays = {
+        name: a
+        for name, a in snapshot.arrays.items()
+        if not name.startswith(("learner.", "horizons."))
+    }
+    tallies, source = _tallies(engine), {"trial.source": np.full(1, trials.NONE)}
     if snapshot.format == 1:
-        arrays = from_format_1(arrays, engine.encoding.states)
+        arrays = tallies | source | from_format_1(arrays, engine.encoding.states)
     engine.sources.admit(snapshot.sources)
-    tallies = _tallies(engine)
-    files.check_arrays(arrays, like=tallies | _prefixed("sources.", engine.sources.export()[1]))
+    files.check_arrays(
+        arrays, like=tallies | source | _prefixed("sources.", engine.sources.export()[1])
+    )
     engine.encoding.channels.check_states(arrays["sources.states"], "a past state")
     engine.sources.restore(_under("sources.", arrays))
     for name, array in tallies.items():
         array[...] = arrays[name]
+    engine.trial.slot[:] = arrays["trial.source"]  # restored sources take the slots in their order
+    trials.check(engine.trial, engine.encoding.inputs, len(snapshot.sources))
     statistics.check(engine.statistics)
     counts = np.concatenate(
         (*engine.counters, engine.inherited, engine.totals() - engine.inherited)
@@ -77,10 +93,27 @@ def _restore_own(engine: Engine, snapshot: Snapshot) -> None:
 
 
 def _tallies(engine: Engine) -> files.Arrays:
-    """Views of the counters and the statistics."""
+    """Views of the counters, the statistics and the running trial."""
     counters = engine.counters._asdict() | {"inherited": engine.inherited}
     sums = statistics.named_arrays(engine.statistics)
-    return _prefixed("counters.", counters) | _prefixed("statistics.", sums)
+    trial = _prefixed("trial.", trials.named_arrays(engine.trial))
+    return _prefixed("counters.", counters) | _prefixed("statistics.", sums) | trial
+
+
+def _record(engine: Engine) -> files.Arrays:
+    return _prefixed("horizons.", engine.record._asdict())
+
+
+def _trial_source(engine: Engine) -> Ints:
+    """The place of the trial's source among the stored ones. A trial ends with its source."""
+    slots, slot = engine.sources.slots(), engine.trial.slot.item()
+    return np.full(1, slots.index(slot) if slot in slots else trials.NONE)
+
+
+def _fill(views: files.Arrays, arrays: files.Arrays) -> None:
+    files.check_arrays(arrays, like=views)
+    for name, view in views.items():
+        view[...] = arrays[name]
 
 
 def _check_size(snapshot: Snapshot) -> None:

@@ -85,6 +85,10 @@ class Sources(Histories):
         self._slots.move_to_end(name)
         return self._slots[name], _FIRST[first]
 
+    def slots(self) -> list[int]:
+        """Those in use, in the order of `export`."""
+        return list(self._slots.values())
+
     def end_episode(self, name: str) -> None:
         if name in self._slots:
             self.table.standing[self._slots[name]] = _ENDED

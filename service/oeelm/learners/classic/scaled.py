@@ -23,6 +23,7 @@ from oeelm.learners.classic.uncertainty import (
     new_uncertainty,
 )
 from oeelm.learners.findings import Finding, KnownBody, new_outbox
+from oeelm.learners.packed import Packed, Selection, all_inputs, named_arrays, new_packed
 from oeelm.learners.scaling import new_scaling
 from oeelm_client.files import Arrays, check_arrays
 from oeelm_client.network import Network
@@ -68,6 +69,7 @@ class ScaledClassicLearner:
         )
         self._handle = Handle(self._state)
         self.outbox = new_outbox()
+        self.rescalings = np.zeros(1, np.int64)
         populate(Handle(self._state.core))
 
     @staticmethod
@@ -87,7 +89,23 @@ class ScaledClassicLearner:
     def input_range(self) -> tuple[Floats, Floats]:
         return self._state.inputs.low.copy(), self._state.inputs.high.copy()
 
-    def network(self) -> Network:
+    def selection(self) -> Selection:
+        return all_inputs(len(self._state.inputs.gain))
+
+    def packed(self, into: Handle[Packed] | None = None) -> Handle[Packed]:
+        network = self.network()
+        outputs, features = network.readout.shape
+        into = new_packed(self.selection(), outputs, features, True) if into is None else into
+        arrays, units = named_arrays(into.state), self._state.outputs
+        spread = np.divide(1, units.gain, out=np.zeros_like(units.gain), where=units.gain > 0)
+        arrays["inputs"][:] = network.centre, network.gain, *self.input_range()
+        arrays["weights"][:] = np.vstack((network.weights.T, network.bias))
+        arrays["readouts"][:] = self._state.core.readout.weights[:, :-1].clip(-1e30, 1e30)
+        arrays["outputs"][:] = network.offset, spread, network.low, network.high
+        return into
+
+    def network(self, steady: bool = False) -> Network:
+        """It has one readout, which serves as the steady one too."""
         inputs, outputs, features = self._state.inputs, self._state.outputs, self.population()
         spread = np.divide(1, outputs.gain, out=np.zeros_like(outputs.gain), where=outputs.gain > 0)
         readout = self._state.core.readout.weights * spread[:, None]

@@ -71,7 +71,7 @@ def learn_rows(
     state = handle.state
     for row in range(len(x)):
         _forward(state, x[row], state.space, state.core.activity, predicted[row])
-        glitch[row] = is_glitch(state.inputs, x[row]) | is_glitch(state.outputs, y[row])
+        glitch[row] = is_glitch(state.inputs, x[row], 1.0) | is_glitch(state.outputs, y[row], 1.0)
         if glitch[row]:
             state.glitches[0] += 1
         else:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, Singles, kernel
-from oeelm.kernels.matrices import multiply_rows
+from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel
+from oeelm.kernels.matrices import fetch, multiply_rows
 from oeelm.kernels.rng import Generator, below, uniform
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default import tuning
-from oeelm.learners.default.memory import UNUSED, Memory, pick
+from oeelm.learners.default.memory import MISSING, UNUSED, Memory, pick
 from oeelm.learners.default.normalisation import Normalisation, normalise
 from oeelm_client.limits import CLIP
 
@@ -21,17 +21,25 @@ from oeelm_client.limits import CLIP
 class Batch(NamedTuple):
     """Working space, which holds nothing from one gradient step to the next."""
 
+    places: Ints  # of the samples in the memory
+    x: Floats  # one sample on its way in: the inputs in use
+    y: Floats
     rows: Singles  # (samples, width) of activations
     sums: Singles  # (samples, padded features)
     targets: Singles  # (samples, outputs)
+    known: Flags  # whether each target is
     errors: Singles
 
 
 def new_batch(inputs: int, outputs: int, features: int, size: int) -> Batch:
     return Batch(
+        places=np.zeros(size, np.int64),
+        x=np.zeros(inputs),
+        y=np.zeros(outputs),
         rows=aligned_zeros((size, padded(inputs + 1) + padded(features))),
         sums=aligned_zeros((size, padded(features))),
         targets=aligned_zeros((size, outputs)),
+        known=np.ones((size, outputs), np.bool_),
         errors=aligned_zeros((size, outputs)),
     )
 
@@ -46,24 +54,27 @@ def choose_slot(memory: Memory, current: int, generator: Generator) -> int:
 
 
 @kernel
-def gather(
-    batch: Batch,
-    memory: Memory,
-    inputs: Normalisation,
-    outputs: Normalisation,
-    slot: int,
-    current: int,
-    generator: Generator,
+def choose_places(
+    batch: Batch, memory: Memory, slot: int, current: int, generator: Generator
 ) -> None:
-    """Fill in the inputs and targets. The current body's batch starts with the fresh samples."""
+    """The current body's batch starts with the fresh samples."""
     for b in range(len(batch.rows)):
         fresh = slot == current and (
             b < tuning.FRESH or memory.held[slot] < tuning.ENOUGH_TO_REHEARSE
         )
-        row = b % tuning.FRESH if fresh else pick(memory, slot, generator)
-        normalise(inputs, memory.x[row], batch.rows[b], CLIP)
-        batch.rows[b, memory.x.shape[1]] = 1.0
-        normalise(outputs, memory.y[row], batch.targets[b], tuning.TARGET_CLIP)
+        place = batch.places[b] = b % tuning.FRESH if fresh else pick(memory, slot, generator)
+        fetch(memory.x[place : place + 1]), fetch(memory.y[place : place + 1])
+        fetch(memory.past[place : place + 1])
+
+
+@kernel
+def put(batch: Batch, b: int, inputs: Normalisation, outputs: Normalisation) -> None:
+    """Make `batch.x` and `batch.y` the sample `b`."""
+    normalise(inputs, batch.x, batch.rows[b], CLIP)
+    batch.rows[b, len(batch.x)] = 1.0
+    normalise(outputs, batch.y, batch.targets[b], tuning.TARGET_CLIP)
+    for k in range(len(batch.y)):
+        batch.known[b, k] = batch.y[k] < MISSING
 
 
 @kernel
@@ -72,11 +83,12 @@ def find_errors(batch: Batch, readout: Singles, noise: Floats, steps: int) -> No
     errors, rate = batch.errors, max(tuning.NOISE_RATE, 1 / steps)
     multiply_rows(batch.rows, readout, errors)
     for k in range(len(noise)):
-        squares = 0.0
+        squares, count = 0.0, 0
         for b in range(len(errors)):
-            errors[b, k] = batch.targets[b, k] - errors[b, k]
+            errors[b, k] = batch.targets[b, k] - errors[b, k] if batch.known[b, k] else 0.0
+            count += batch.known[b, k]
             squares += errors[b, k] * errors[b, k]
-        noise[k] += rate * (squares / len(errors) + 1e-10 - noise[k])
+        noise[k] += rate * (squares + count * (1e-10 - noise[k])) / len(errors)
         limit = np.float32(tuning.ERROR_CLIP * math.sqrt(noise[k]))
         for b in range(len(errors)):
             errors[b, k] = min(max(errors[b, k], -limit), limit)

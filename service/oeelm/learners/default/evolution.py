@@ -20,6 +20,7 @@ def admit_best(
     features: Features,
     bodies: Bodies,
     covariance: Covariance,
+    steady: Covariance,
     noise: Floats,
     replaced: Ints,
     time: int,
@@ -45,6 +46,9 @@ def admit_best(
         _replace(features, loser, candidates.weights[:, best], parent, replaced[0], time)
         first = len(work) - features.weights.shape[1]
         _connect(candidates, best, bodies.readouts, covariance, first, loser, work)
+        # The steady readout finds the newborn's weight by itself.
+        remove(steady, bodies.readouts, len(noise), len(noise), first + loser, work)
+        widen(steady, first + loser, first + loser, tuning.STEADY_FILTER.feature_prior)
         replaced[0] += 1
 
 
@@ -71,15 +75,16 @@ def _connect(
     place: int,
     work: Singles,
 ) -> None:
-    """Take the old feature out of every readout, and put the newborn's novelty in.
+    """Take the old feature out of every plain readout, and put the newborn's novelty in.
 
     The novelty is a sum of the newborn, its parent and the constant, so three weights change.
     """
-    remove(covariance, readouts, first + place, work)
+    outputs = len(candidates.errors)
+    remove(covariance, readouts, 0, outputs, first + place, work)
     slope, offset, energy = novelty(candidates, c)
     places = (first + place, first + max(candidates.parent[c], 0), len(candidates.weights) - 1)
     direction = (1.0, -slope, -offset)
-    for k in range(readouts.shape[1]):
+    for k in range(outputs):
         weight = overlap(candidates, c, k, slope, offset) / energy
         explained, luck = weight * weight * energy, candidates.errors[k, 1] / candidates.tried[0]
         against = tuning.NEWBORN_EVIDENCE * luck
@@ -95,7 +100,7 @@ def _connect(
 
 @kernel
 def refill(
-    candidates: Candidates, features: Features, inheriting: bool, generator: Generator
+    candidates: Candidates, features: Features, present: int, inheriting: bool, generator: Generator
 ) -> None:
     """Breed candidates from useful parents, or draw them at random. Both are then mutated."""
     for c in range(tuning.CANDIDATES):
@@ -105,5 +110,5 @@ def refill(
             for j in range(len(child)):
                 child[j] = features.weights[j, candidates.parent[c]]
         else:
-            draw(child, generator)
+            draw(child, present, generator)
         mutate(child, candidates.hard_inputs, generator)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel
-from oeelm.kernels.matrices import Matrix, multiply
 from oeelm.kernels.rng import Generator, below, normal, uniform
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default import tuning
@@ -43,26 +42,19 @@ def new_features(inputs: int, count: int) -> Features:
 
 
 @kernel
-def draw(genome: Singles, generator: Generator) -> None:
-    """Fill one feature's weights at random."""
-    inputs, scale = len(genome) - 1, tuning.WEIGHT_SCALE
+def draw(genome: Singles, inputs: int, generator: Generator) -> None:
+    """Fill one feature's weights at random, on the first `inputs`: the present.
+
+    Gradient steps then bring in the lags that matter. At random, the many others would be noise.
+    """
+    scale = tuning.WEIGHT_SCALE
+    for j in range(len(genome)):
+        genome[j] = 0.0
     sparse = uniform(generator) < tuning.SPARSE_SHARE
     for j in range(inputs):
         genome[j] = 0.0 if sparse else normal(generator) * scale / math.sqrt(inputs)
-    if sparse:
+    if sparse and inputs:
         count = 1 + below(generator, min(inputs, tuning.SPARSE_INPUTS))
         for _ in range(count):
             genome[below(generator, inputs)] = normal(generator) * scale / math.sqrt(count)
-    genome[inputs] = normal(generator) * scale
-
-
-@kernel
-def activate(weights: Singles, count: int, rows: Matrix, sums: Matrix) -> None:
-    """Complete rows of activations whose inputs are in place. `sums` receives each `a`."""
-    first = rows.shape[1] - weights.shape[1]
-    multiply(rows, weights, sums)
-    one = np.float32(1)
-    for b in range(len(rows)):
-        a, hidden = sums[b], rows[b, first:]
-        for i in range(count):
-            hidden[i] = one / (one + a[i] * a[i])
+    genome[-1] = normal(generator) * scale

@@ -75,6 +75,11 @@ def upgrade(old: Arrays, new: Arrays) -> Arrays:
     filled = int(old["memory.filled"].item())
     return renamed(old, new, _NAMES) | {
         "readout.weights": old["bodies.readouts"][..., used],
+        "steady.weights": old["bodies.readouts"][..., used],
+        "inputs.emphasis": np.ones(inputs - 1),
+        "softness": np.zeros(1),
+        "recovery.reviews": np.zeros(1, np.int64),
+        "memory.past": np.zeros((filled, 0), np.float32),
         "readout.covariance": old["covariance.matrix"][_places_in_tiles(used)],
         "readout.pending_downdate": old["covariance.pending"][used],
         "memory.inputs": old["memory.x"][_FRESH : _FRESH + filled],

@@ -2,7 +2,7 @@
 
 The features' gradient comes from backpropagation, and points downhill. It is whitened
 (`whitening.py`), divided by its recent length as in RMSprop, and averaged by momentum. Soft
-thresholding, the proximal step of an L1 penalty, then errors small weights to zero.
+thresholding, the proximal step of an L1 penalty, then pulls small weights to zero.
 """
 
 import math

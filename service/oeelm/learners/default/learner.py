@@ -8,10 +8,13 @@ from oeelm.kernels.simd import padded
 from oeelm.kernels.triangle import stored_size
 from oeelm.learners import findings
 from oeelm.learners.base import Counts, Frozen, Population, Regime
-from oeelm.learners.default import normalisation, prediction, storage, tuning, update
+from oeelm.learners.default import lags, normalisation, prediction, storage, tuning, update
 from oeelm.learners.default.detection import NEW
+from oeelm.learners.default.packing import pack
 from oeelm.learners.default.prediction import Fit
-from oeelm.learners.default.state import new_state, new_work
+from oeelm.learners.default.state import fit_of, new_state, new_work
+from oeelm.learners.inputs import Inputs
+from oeelm.learners.packed import Packed, Selection, new_packed, selection_matrix
 from oeelm_client.files import Arrays
 from oeelm_client.network import Network
 
@@ -19,8 +22,8 @@ from oeelm_client.network import Network
 class _Queries:
     """Implements `Frozen`, on a learner's own arrays or on a copy of them."""
 
-    def __init__(self, fit: Handle[Fit]) -> None:
-        self._fit = fit
+    def __init__(self, fit: Handle[Fit], inputs: int) -> None:
+        self._fit, self._inputs = fit, inputs
 
     def predict(self, x: Floats) -> Floats:
         return self._query(x, want_std=False)
@@ -36,17 +39,24 @@ class _Queries:
         return out
 
     def input_range(self) -> tuple[Floats, Floats]:
-        seen = self._fit.state.inputs.seen
-        return seen.low.copy(), seen.high.copy()
+        seen, direct = self._fit.state.inputs.seen, self.selection().direct
+        low, high = np.zeros((2, self._inputs))
+        low[:direct], high[:direct] = seen.low[:direct], seen.high[:direct]
+        return low, high
 
-    def network(self) -> Network:
+    def selection(self) -> Selection:
+        return self._fit.state.lags.selection
+
+    def network(self, steady: bool = False) -> Network:
         s = self._fit.state
         inputs, count = len(s.inputs.gain), len(s.features.id)
         first, gain = padded(inputs + 1), s.outputs.gain
-        scale = np.divide(1.0, gain, out=np.zeros_like(gain), where=gain > 0)[:, None]
-        share = s.linear.share[:, None]
-        readout = s.bodies.readouts[s.bodies.current[0]] * (1 - share) * scale
-        readout[:, :first] += s.linear.weights * share * scale
+        plain, readout = np.split(s.bodies.readouts[s.bodies.current[0]].astype(np.float64), 2)
+        if not steady:
+            plain *= 1 - s.linear.share[:, None]
+            plain[:, :first] += s.linear.weights * s.linear.share[:, None]
+            readout = plain + s.steady_share[:, None] * (readout - plain)
+        readout *= np.divide(1.0, gain, out=np.zeros_like(gain), where=gain > 0)[:, None]
         weights, bias = self._hidden_layer()
         low, high = normalisation.bounds(s.outputs)
         return Network(
@@ -60,7 +70,16 @@ class _Queries:
             offset=readout[:, inputs] + s.outputs.centre,
             low=low,
             high=high,
+            softness=s.softness.item(),
+            selection=selection_matrix(self.selection(), self._inputs),
         )
+
+    def packed(self, into: Handle[Packed] | None = None) -> Handle[Packed]:
+        s = self._fit.state
+        if into is None:
+            into = new_packed(s.lags.selection, len(s.calibration), len(s.features.id), False)
+        pack(self._fit, into)
+        return into
 
     def population(self) -> Population:
         features = self._fit.state.features
@@ -84,39 +103,44 @@ class DefaultLearner(_Queries):
 
     def __init__(
         self,
-        inputs: int,
+        inputs: Inputs,
         outputs: int,
         features: int,
         regime: Regime,
         archive: bool,
         seed: int,
         rehearsals: int,
-        motors: range,
     ) -> None:
-        self._state = new_state(inputs, outputs, features, archive, seed, rehearsals, motors)
-        super().__init__(Handle(Fit(*(getattr(self._state, part) for part in Fit._fields))))
+        self._state = new_state(inputs, outputs, features, archive, seed, rehearsals)
+        super().__init__(Handle(fit_of(self._state)), inputs.count(outputs))
         self._handle = Handle(self._state)
-        self._work = Handle(new_work(inputs, outputs, features, regime, rehearsals))
+        self._work = Handle(new_work(self._state, inputs, regime, rehearsals))
+        self.rescalings = self._state.recovery.rescalings
         self.outbox = self._work.state.outbox
         self._kept: set[int] = set()
         self.nameable_bodies = tuning.ARCHIVE_SLOTS if archive else 0
-        update.populate(self._handle)
+        update.populate(self._handle, self._work)
         rows, flags = np.empty((0, 0)), np.empty(0, np.bool_)
-        self._learn = unchecked(update.learn, self._handle, self._work, rows, rows, rows, flags)
+        self._learn = unchecked(
+            update.learn, self._handle, self._fit, self._work, rows, rows, rows, flags
+        )
 
     @staticmethod
-    def memory(inputs: int, outputs: int, features: int, rehearsals: int) -> int:
+    def memory(inputs: Inputs, outputs: int, features: int, rehearsals: int) -> int:
         """About how many bytes a learner of this size takes."""
-        first, count = padded(inputs + 1), padded(features)
+        used, chosen = lags.used_count(inputs, outputs), lags.chosen_count(inputs, outputs)
+        first, count = padded(used + 1), padded(features)
         width, batch = first + count, tuning.FRESH * (1 + rehearsals)
-        kept = (tuning.MEMORY_CAPACITY if rehearsals else 0) * (inputs + outputs + 2)
-        doubles = kept + 3 * (inputs + 1) * first + outputs * (first + 2 * tuning.CANDIDATES)
-        singles = width * ((tuning.ARCHIVE_SLOTS + 2) * outputs + 3 * batch + 4 * (inputs + 1))
-        singles += (tuning.ARCHIVE_SLOTS + 1) * inputs * padded(outputs)  # for `Reversal`
-        return 8 * doubles + 4 * (singles + stored_size(width))
+        kept, direct = tuning.MEMORY_CAPACITY if rehearsals else 0, used - chosen
+        doubles = kept * (direct + outputs + 2) + 3 * (used + 1) * first + 5000
+        doubles += outputs * (first + 2 * tuning.CANDIDATES)
+        singles = width * ((2 * tuning.ARCHIVE_SLOTS + 2) * outputs + 3 * batch + 4 * (used + 1))
+        singles += kept * (inputs.count(outputs) - direct) + 2 * stored_size(width)
+        singles += (tuning.ARCHIVE_SLOTS + 1) * used * padded(outputs)  # for `Reversal`
+        return 8 * doubles + 4 * singles
 
     def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
-        self._learn(self._handle, self._work, x, y, predicted, glitch)
+        self._learn(self._handle, self._fit, self._work, x, y, predicted, glitch)
 
     def counts(self) -> Counts:
         s = self._state
@@ -127,6 +151,7 @@ class DefaultLearner(_Queries):
             body=int(s.bodies.number[s.bodies.current[0]]),
             body_changes=int(s.bodies.changes[0]),
             body_returns=int(s.bodies.returns[0]),
+            history=lags.depth(s.lags),
         )
 
     def take_findings(self) -> list[findings.Finding]:
@@ -160,7 +185,8 @@ class DefaultLearner(_Queries):
             current=np.zeros(1, np.int64),
         )
         covariance = fit.covariance._replace(matrix=fit.covariance.matrix[: None if std else 0])
-        return _Queries(self._fit.copy(fit._replace(bodies=only_current, covariance=covariance)))
+        copy = self._fit.copy(fit._replace(bodies=only_current, covariance=covariance))
+        return _Queries(copy, self._inputs)
 
     def export(self) -> Arrays:
         return storage.export(self._state)

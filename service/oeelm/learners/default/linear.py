@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, kernel
+from oeelm.kernels.compiled import Flags, Floats, kernel
 from oeelm.kernels.matrices import add_scaled, dot
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default import tuning
@@ -58,9 +58,34 @@ def _forget(covariance: Floats, growth: Floats) -> None:
 
 
 @kernel
-def reblend(linear: LinearFilter, network_errors: Floats, errors: Floats) -> None:
+def reset(linear: LinearFilter) -> None:
+    """Go back to the prior covariance."""
+    for i in range(len(linear.covariance)):
+        for j in range(len(linear.covariance)):
+            linear.covariance[i, j] = tuning.FILTER_PRIOR if i == j else 0.0
+
+
+@kernel
+def replace(linear: LinearFilter, j: int, variance: float, column: Floats) -> None:
+    """Let the other weights make up for input `j`, which a new input replaces."""
+    covariance = linear.covariance
+    for i in range(len(column)):
+        column[i] = covariance[j, i] / math.sqrt(covariance[j, j])
+    for k in range(len(linear.weights)):
+        add_scaled(linear.weights[k], -linear.weights[k, j] / column[j], column)
+        linear.weights[k, j] = 0.0
+    for i in range(len(covariance)):
+        add_scaled(covariance[i], -column[i], column)
+    for i in range(len(covariance)):
+        covariance[i, j] = covariance[j, i] = variance if i == j else 0.0
+
+
+@kernel
+def reblend(linear: LinearFilter, network_errors: Floats, errors: Floats, known: Flags) -> None:
     losses = linear.losses
     for k in range(len(errors)):
+        if not known[k]:
+            continue
         losses[k, 0] += tuning.BLEND_RATE * (network_errors[k] ** 2 + 1e-20 - losses[k, 0])
         losses[k, 1] += tuning.BLEND_RATE * (errors[k] ** 2 + 1e-20 - losses[k, 1])
         linear.share[k] = 1.0 / (1.0 + (losses[k, 1] / losses[k, 0]) ** tuning.BLEND_SHARPNESS)

@@ -8,27 +8,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, Ints, kernel
+from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
 from oeelm.kernels.rng import Generator, below
 from oeelm.learners.default import tuning
 
 UNUSED = -1  # in place of a slot: the row's body was dropped
+MISSING = 1e300  # a model file holds no NaN
+_LARGEST_SINGLE = 1e38
 
 
 class Memory(NamedTuple):
     """The first `FRESH` rows wait for the next gradient step. The others are kept to rehearse."""
 
     x: Floats  # in the caller's units, which never move
-    y: Floats
+    past: Singles  # the inputs after those, if the learner chooses among them
+    y: Floats  # `MISSING` where a value was
     slot: Ints  # of the body that each kept row belongs to
     time: Ints
     held: Ints  # rows of each body
     filled: Ints  # kept rows that were ever written
 
 
-def new_memory(inputs: int, outputs: int, capacity: int, slots: int) -> Memory:
+def new_memory(inputs: int, past: int, outputs: int, capacity: int, slots: int) -> Memory:
     return Memory(
         x=np.zeros((tuning.FRESH + capacity, inputs)),
+        past=np.zeros((tuning.FRESH + capacity, past), np.float32),
         y=np.zeros((tuning.FRESH + capacity, outputs)),
         slot=np.full(capacity, UNUSED, np.int64),
         time=np.zeros(capacity, np.int64),
@@ -54,10 +58,13 @@ def keep(memory: Memory, x: Floats, y: Floats, slot: int, time: int, generator: 
 
 @kernel
 def _write(memory: Memory, row: int, x: Floats, y: Floats) -> None:
-    for j in range(len(x)):
+    past = x[memory.x.shape[1] :]
+    for j in range(memory.x.shape[1]):
         memory.x[row, j] = x[j]
+    for j in range(len(past)):
+        memory.past[row, j] = past[j] if abs(past[j]) < _LARGEST_SINGLE else 0.0
     for k in range(len(y)):
-        memory.y[row, k] = y[k]
+        memory.y[row, k] = MISSING if np.isnan(y[k]) else y[k]
 
 
 @kernel

@@ -9,20 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, kernel
+from oeelm.kernels.compiled import Floats, inlined, kernel
 from oeelm.kernels.matrices import Matrix
 from oeelm.learners.default import tuning
+from oeelm.learners.packed import saturate
 from oeelm.learners.scaling import Scaling, new_scaling
+from oeelm_client.limits import CLIP, INPUT_SLACK, OUTPUT_SLACK
 
 
 class Normalisation(NamedTuple):
     seen: Scaling
     centre: Floats  # `(x - centre) * gain` is normalised
     gain: Floats
+    emphasis: Floats  # the deviation that each channel has when it is normalised
 
 
 def new_normalisation(size: int) -> Normalisation:
-    return Normalisation(new_scaling(size), np.zeros(size), np.zeros(size))
+    return Normalisation(new_scaling(size), np.zeros(size), np.zeros(size), np.ones(size))
 
 
 @kernel
@@ -35,12 +38,22 @@ def normalise(units: Normalisation, x: Floats, z: Matrix, limit: float) -> None:
 
 
 @kernel
-def denormalise(units: Normalisation, j: int, value: float) -> float:
+def normalise_softly(units: Normalisation, x: Floats, z: Floats, softness: float) -> None:
+    """The same for a query, which may lie far outside the data. See `packed.saturate`."""
+    for j in range(len(x)):
+        z[j] = saturate(
+            (x[j] - units.centre[j]) * units.gain[j], -CLIP, CLIP, softness * INPUT_SLACK
+        )
+
+
+@kernel
+def denormalise(units: Normalisation, j: int, value: float, softness: float) -> float:
     """A prediction for channel `j` in its own units, held near the range seen."""
     low, high, gain = units.seen.low[j], units.seen.high[j], units.gain[j]
     x = units.centre[j] + (value / gain if gain > 0 else 0.0)
     margin = tuning.PREDICTION_MARGIN * (high - low)
-    return float(min(max(x, low - margin), high + margin))
+    low, high = low - margin, high + margin
+    return saturate(x, low, high, softness * OUTPUT_SLACK * (high - low))
 
 
 def bounds(units: Normalisation) -> tuple[Floats, Floats]:
@@ -49,18 +62,20 @@ def bounds(units: Normalisation) -> tuple[Floats, Floats]:
     return units.seen.low - margin, units.seen.high + margin
 
 
-@kernel
+@inlined
 def has_drifted(units: Normalisation, j: int) -> bool:
     gain, shift = units.seen.gain[j], abs(units.seen.centre[j] - units.centre[j])
     if gain == 0 or not is_settled(units):
         return bool(shift > 0)
     tolerance = tuning.SCALE_TOLERANCE
-    return bool(abs(units.gain[j] - gain) > tolerance * gain or shift * gain > tolerance)
+    return bool(
+        abs(units.gain[j] / units.emphasis[j] - gain) > tolerance * gain or shift * gain > tolerance
+    )
 
 
 @kernel
 def is_settled(units: Normalisation) -> bool:
-    """Until then the units follow every sample, and readouts are not converted.
+    """Until then the units follow every sample, and weights on inputs are not converted.
 
     As the robot explores, weights that were fitted to its first small motions then shrink with the
     growing scale. Converted, they would extrapolate wildly.
@@ -71,7 +86,7 @@ def is_settled(units: Normalisation) -> bool:
 @kernel
 def move(units: Normalisation, j: int) -> tuple[float, float]:
     """Follow the scaling. Returns `(ratio, shift)`: an old value is `ratio * new + shift`."""
-    gain, centre = units.seen.gain[j], units.seen.centre[j]
+    gain, centre = units.seen.gain[j] * units.emphasis[j], units.seen.centre[j]
     ratio = units.gain[j] / gain if gain > 0 else 0.0
     shift = (centre - units.centre[j]) * units.gain[j]
     units.gain[j], units.centre[j] = gain, centre

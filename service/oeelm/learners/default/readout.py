@@ -24,14 +24,28 @@ class Covariance(NamedTuple):
     matrix: Singles  # stored as `kernels.triangle` lays it out
     pending: Singles
     prior: Singles  # the diagonal at the start; 0 at the padding
+    drift: float
+    forgetting: float
 
 
-def new_covariance(inputs: int, features: int) -> Covariance:
+def new_covariance(inputs: int, present: int, features: int, settings: tuning.Filter) -> Covariance:
     first = padded(inputs + 1)
-    width = first + padded(features)
-    prior = aligned_zeros((width,))
-    prior[: inputs + 1], prior[first : first + features] = tuning.LINEAR_PRIOR, tuning.FEATURE_PRIOR
-    return Covariance(new_triangle(prior), aligned_zeros((width,)), prior)
+    prior = aligned_zeros((first + padded(features),))
+    prior[: inputs + 1] = settings.present_prior
+    prior[present:inputs] = settings.lag_prior
+    prior[first : first + features] = settings.feature_prior
+    pending = aligned_zeros(prior.shape)
+    return Covariance(new_triangle(prior), pending, prior, settings.drift, settings.forgetting)
+
+
+@kernel
+def reset(covariance: Covariance) -> None:
+    """Go back to the prior."""
+    for at in range(len(covariance.matrix)):
+        covariance.matrix[at] = 0.0
+    for i in range(len(covariance.prior)):
+        put(covariance.matrix, i, i, covariance.prior[i])
+        covariance.pending[i] = 0.0
 
 
 @kernel
@@ -41,36 +55,45 @@ def find_gain(covariance: Covariance, row: Singles, gain: Singles) -> float:
     variance = 1.0 + dot(row, gain)
     if 0.999 < variance < 1e9:
         return variance
-    for i in range(len(row)):  # rounding has spoilt the covariance: start it afresh
-        for j in range(i + 1):
-            put(covariance.matrix, i, j, covariance.prior[i] if i == j else 0.0)
+    reset(covariance)  # rounding has spoilt it
+    for i in range(len(row)):
         gain[i] = covariance.prior[i] * row[i]
     return 1.0 + dot(row, gain)
 
 
 @kernel
 def update(
-    covariance: Covariance, readout: Singles, errors: Floats, gain: Singles, variance: float
+    covariance: Covariance,
+    readout: Singles,
+    errors: Floats,
+    gain: Singles,
+    variance: float,
+    count: int,
 ) -> None:
-    for k in range(len(readout)):
+    """Learn from the `errors` of the first rows of `readout`. `count` updates came before."""
+    for k in range(len(errors)):
         add_scaled(readout[k], errors[k] / variance, gain)
     scale = 1.0 / math.sqrt(variance)
     for i in range(len(gain)):
         covariance.pending[i] = gain[i] * scale
+    if count % tuning.DRIFT_EVERY == 0:
+        _drift(covariance)
+    if count % tuning.FORGET_EVERY == 0:
+        _forget(covariance, gain)
 
 
 @kernel
-def drift(covariance: Covariance) -> None:
-    """Let the weights walk at random for `DRIFT_EVERY` samples."""
+def _drift(covariance: Covariance) -> None:
+    """Let the weights walk at random for `DRIFT_EVERY` updates."""
     for i in range(len(covariance.prior)):
         if entry(covariance.matrix, i, i) < covariance.prior[i]:
-            widen(covariance, i, i, tuning.READOUT_DRIFT * tuning.DRIFT_EVERY)
+            widen(covariance, i, i, covariance.drift * tuning.DRIFT_EVERY)
 
 
 @kernel
-def forget(covariance: Covariance, growth: Singles) -> None:
-    """Forget for `FORGET_EVERY` samples. No variance grows past its prior, so none winds up."""
-    factor = (1.0 - tuning.READOUT_FORGETTING) ** (-tuning.FORGET_EVERY / 2)
+def _forget(covariance: Covariance, growth: Singles) -> None:
+    """Forget for `FORGET_EVERY` updates. No variance grows past its prior, so none winds up."""
+    factor = (1.0 - covariance.forgetting) ** (-tuning.FORGET_EVERY / 2)
     for i in range(len(growth)):
         below = entry(covariance.matrix, i, i) < covariance.prior[i]
         growth[i] = factor if below else 1.0
@@ -85,8 +108,13 @@ def widen(covariance: Covariance, i: int, j: int, amount: float) -> None:
 
 
 @kernel
-def remove(covariance: Covariance, readouts: Singles, place: int, column: Singles) -> None:
-    """Fix the weights at `place` at zero, and let the correlated weights make up for them."""
+def remove(
+    covariance: Covariance, readouts: Singles, start: int, rows: int, place: int, column: Singles
+) -> None:
+    """Fix the weights at `place` at zero, and let the correlated weights make up for them.
+
+    The covariance is that of `rows` rows of each body's readout, from `start` on.
+    """
     matrix, pending = covariance.matrix, covariance.pending
     multiply_symmetric(matrix, pending, column, pending)  # only to apply the pending update
     for j in range(len(column)):
@@ -94,7 +122,7 @@ def remove(covariance: Covariance, readouts: Singles, place: int, column: Single
         put(matrix, place, j, 0.0)
     inverse = 1.0 / column[place] if column[place] > 0 else 0.0
     for slot in range(len(readouts)):
-        for k in range(readouts.shape[1]):
+        for k in range(start, start + rows):
             add_scaled(readouts[slot, k], -readouts[slot, k, place] * inverse, column)
             readouts[slot, k, place] = 0.0
     for j in range(len(column)):

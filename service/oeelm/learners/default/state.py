@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, Ints, Singles
+from oeelm.kernels.compiled import Flags, Floats, Ints, Singles
 from oeelm.kernels.rng import Generator, new_generator
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default import tuning
@@ -14,15 +14,20 @@ from oeelm.learners.default.candidates import Candidates, Trial, new_candidates,
 from oeelm.learners.default.detection import Detector, new_detector
 from oeelm.learners.default.features import Features, new_features
 from oeelm.learners.default.gradient import Gradients, new_gradients
+from oeelm.learners.default.lag_evolution import LagSpace, LagTrial, new_lag_space, new_lag_trial
+from oeelm.learners.default.lags import Lags, new_lags
 from oeelm.learners.default.linear import LinearFilter, new_filter
 from oeelm.learners.default.memory import Memory, new_memory
 from oeelm.learners.default.normalisation import Normalisation, new_normalisation
-from oeelm.learners.default.prediction import Forward
+from oeelm.learners.default.prediction import Fit, Forward, new_forward
 from oeelm.learners.default.readout import Covariance, new_covariance
+from oeelm.learners.default.recovery import Recovery, new_recovery
 from oeelm.learners.default.reversal import Reversal, new_reversal
 from oeelm.learners.default.standstill import Standstill, new_standstill
+from oeelm.learners.default.steady import Displacer, Steady, new_displacer, new_steady
 from oeelm.learners.default.whitening import Whitening, new_whitening
 from oeelm.learners.findings import Outbox, new_outbox
+from oeelm.learners.inputs import Inputs
 
 
 class State(NamedTuple):
@@ -35,13 +40,18 @@ class State(NamedTuple):
     detector: Detector
     reversal: Reversal
     covariance: Covariance
+    steady: Steady
     linear: LinearFilter
+    lags: Lags
+    lag_trial: LagTrial
+    recovery: Recovery
     memory: Memory
     whitening: Whitening
     candidates: Candidates
     standstill: Standstill
     noise: Floats  # each output's mean squared error in rehearsal
     calibration: Floats  # the logarithm of the factor on each output's `std`
+    softness: Floats  # of the limits (`Network`): 1, but 0 in a format 1 model until it learns
     generator: Generator
     samples: Ints  # glitches and samples at a standstill included
     steps: Ints  # of the gradient
@@ -53,13 +63,17 @@ class Work(NamedTuple):
     """Working space for learning, which holds nothing from one sample to the next."""
 
     forward: Forward
-    targets: Floats
-    errors: Floats  # (3, outputs): of the network, the linear filter and their blend
+    known: Flags  # the outputs whose target is not missing
+    y: Floats  # the targets, with their means in the place of the others
+    targets: Floats  # normalised
+    errors: Floats  # (5, outputs): see `update._fit`
     row: Singles
     gain: Singles
     linear_gain: Floats
     reversal: Singles
     batch: Batch
+    displacer: Displacer
+    lag_space: LagSpace
     gradients: Gradients
     trial: Trial
     scores: Floats
@@ -69,50 +83,62 @@ class Work(NamedTuple):
 
 
 def new_state(
-    inputs: int,
-    outputs: int,
-    features: int,
-    archive: bool,
-    seed: int,
-    rehearsals: int,
-    motors: range,
+    inputs: Inputs, outputs: int, features: int, archive: bool, seed: int, rehearsals: int
 ) -> State:
-    slots = tuning.ARCHIVE_SLOTS if archive else 1
+    slots, lags = tuning.ARCHIVE_SLOTS if archive else 1, new_lags(inputs, outputs)
+    used, present, direct = len(lags.channel), inputs.present, lags.selection.direct
+    width, capacity = padded(used + 1) + padded(features), tuning.MEMORY_CAPACITY * (rehearsals > 0)
+    units = new_normalisation(used)
+    units.emphasis[present:] = tuning.LAG_EMPHASIS
+    readouts = aligned_zeros((slots + 1, 2 * outputs, width))  # the plain rows, then the steady
     return State(
-        new_normalisation(inputs),
+        units,
         new_normalisation(outputs),
-        new_features(inputs, features),
-        new_bodies(outputs, padded(inputs + 1) + padded(features), slots),
+        new_features(used, features),
+        new_bodies(outputs, width, slots)._replace(readouts=readouts),
         new_detector(outputs, slots),
-        new_reversal(motors, outputs, slots),
-        new_covariance(inputs, features),
-        new_filter(inputs, outputs),
-        new_memory(inputs, outputs, tuning.MEMORY_CAPACITY if rehearsals else 0, slots),
-        new_whitening(inputs),
-        new_candidates(inputs, outputs),
-        new_standstill(inputs),
+        new_reversal(inputs.motors, outputs, slots),
+        new_covariance(used, present, features, tuning.PLAIN_FILTER),
+        new_steady(used, present, outputs, features),
+        new_filter(used, outputs),
+        lags,
+        new_lag_trial(inputs.steps * inputs.choose_lags, lags.selection.stride, outputs),
+        new_recovery(used, present, outputs),
+        new_memory(direct, inputs.count(outputs) - direct, outputs, capacity, slots),
+        new_whitening(used),
+        new_candidates(used, outputs),
+        new_standstill(present),
         np.ones(outputs),
         np.zeros(outputs),
+        np.ones(1),
         new_generator(seed),
         *(np.zeros(1, np.int64) for _ in range(4)),
     )
 
 
-def new_work(inputs: int, outputs: int, features: int, regime: str, rehearsals: int) -> Work:
-    first, size = padded(inputs + 1), tuning.FRESH * (1 + rehearsals)
-    width = first + padded(features)
-    lengths = (width, padded(features), outputs, outputs)
+def fit_of(s: State) -> Fit:
+    parts = s.inputs, s.outputs, s.features, s.bodies, s.covariance, s.linear, s.lags
+    return Fit(*parts, s.steady.share, s.softness, s.calibration, s.samples)
+
+
+def new_work(state: State, inputs: Inputs, regime: str, rehearsals: int) -> Work:
+    used, outputs, features = len(state.inputs.gain), len(state.noise), len(state.features.id)
+    width, size = len(state.covariance.prior), tuning.FRESH * (1 + rehearsals)
     trial = new_trial(outputs, size)
     return Work(
-        forward=Forward(*(aligned_zeros((1, length), np.float64) for length in lengths)),
+        forward=new_forward(fit_of(state), 1),
+        known=np.ones(outputs, np.bool_),
+        y=np.zeros(outputs),
         targets=np.zeros(outputs),
-        errors=np.zeros((3, outputs)),
+        errors=np.zeros((5, outputs)),
         row=aligned_zeros((width,)),
         gain=aligned_zeros((width,)),
-        linear_gain=aligned_zeros((first,), np.float64),
+        linear_gain=aligned_zeros((padded(used + 1),), np.float64),
         reversal=aligned_zeros((3, padded(outputs))),
-        batch=new_batch(inputs, outputs, features, size),
-        gradients=new_gradients(inputs, outputs, features, size),
+        batch=new_batch(used, outputs, features, size),
+        displacer=new_displacer(inputs, outputs),
+        lag_space=new_lag_space(state.lag_trial, size),
+        gradients=new_gradients(used, outputs, features, size),
         trial=trial,
         scores=np.zeros(trial.children.shape[1]),
         outbox=new_outbox(),

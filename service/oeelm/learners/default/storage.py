@@ -8,21 +8,24 @@ constant 1 and the features, in that order. To store a new array, add a line to 
 import numpy as np
 
 from oeelm.kernels import triangle
+from oeelm.kernels.compiled import Singles
 from oeelm.learners import scaling
 from oeelm.learners.base import check_ranges
-from oeelm.learners.default import format1, memory, tuning
+from oeelm.learners.default import format1, lags, memory, tuning
+from oeelm.learners.default.readout import Covariance
 from oeelm.learners.default.state import State
+from oeelm.learners.packed import check_selection
 from oeelm_client.files import Arrays, check_arrays
 
 
 def export(s: State) -> Arrays:
     arrays = {name: view.copy() for name, view in _views(s).items()}
     used = s.covariance.prior > 0
-    return arrays | {
-        "readout.weights": s.bodies.readouts.compress(used, axis=-1),
-        "readout.covariance": triangle.pack(s.covariance.matrix, np.flatnonzero(used)),
-        "readout.pending_downdate": s.covariance.pending[used],
-    }
+    for name, weights, covariance in _readouts(s):
+        arrays[f"{name}.weights"] = weights.compress(used, axis=-1)
+        arrays[f"{name}.covariance"] = triangle.pack(covariance.matrix, np.flatnonzero(used))
+        arrays[f"{name}.pending_downdate"] = covariance.pending[used]
+    return arrays
 
 
 def restore(s: State, arrays: Arrays, version: int) -> None:
@@ -35,12 +38,22 @@ def restore(s: State, arrays: Arrays, version: int) -> None:
     for name, view in _views(s).items():
         view[...] = arrays[name]
     used = s.covariance.prior > 0
-    s.bodies.readouts[..., used] = arrays["readout.weights"]
-    triangle.unpack(s.covariance.matrix, np.flatnonzero(used), arrays["readout.covariance"].copy())
-    s.covariance.pending[used] = arrays["readout.pending_downdate"]
+    for name, weights, covariance in _readouts(s):
+        weights[..., used] = arrays[f"{name}.weights"]
+        triangle.unpack(
+            covariance.matrix, np.flatnonzero(used), arrays[f"{name}.covariance"].copy()
+        )
+        covariance.pending[used] = arrays[f"{name}.pending_downdate"]
     scaling.check(s.inputs.seen)
     scaling.check(s.outputs.seen)
+    check_selection(s.lags.selection, s.memory.x.shape[1] + s.memory.past.shape[1])
+    lags.describe(s.lags)
     memory.recount(s.memory)
+
+
+def _readouts(s: State) -> list[tuple[str, Singles, Covariance]]:
+    plain, steady = np.split(s.bodies.readouts, 2, axis=1)
+    return [("readout", plain, s.covariance), ("steady", steady, s.steady.covariance)]
 
 
 def _views(s: State) -> Arrays:
@@ -54,6 +67,8 @@ def _views(s: State) -> Arrays:
         **scaling.stored(s.inputs.seen, "inputs"),
         "inputs.centre": s.inputs.centre,
         "inputs.gain": s.inputs.gain,
+        "inputs.emphasis": s.inputs.emphasis,
+        "softness": s.softness,
         **scaling.stored(s.outputs.seen, "outputs"),
         "outputs.centre": s.outputs.centre,
         "outputs.gain": s.outputs.gain,
@@ -74,13 +89,37 @@ def _views(s: State) -> Arrays:
         "bodies.newest_at": s.bodies.newest_at,
         "bodies.changes": s.bodies.changes,
         "bodies.returns": s.bodies.returns,
+        "steady.squared_error": s.steady.noise,
+        "steady.steps": s.steady.updates,
+        "steady.share": s.steady.share,
+        "steady.moments": s.steady.moments,
+        "lags.first": s.lags.selection.first,
+        "lags.count": s.lags.selection.count,
+        "lags.born_at": s.lags.born_at,
+        "lags.utility": s.lags.utility,
+        "lags.trial.channel": s.lag_trial.turn,
+        "lags.trial.samples": s.lag_trial.tried,
+        "lags.trial.sums": s.lag_trial.sums[..., : s.lag_trial.sums.shape[1] + outputs],
+        "lags.trial.squared_error": s.lag_trial.errors,
+        "recovery.last": s.recovery.last,
+        "recovery.smooth_samples": s.recovery.smooth,
+        "recovery.block.squared_error": s.recovery.block,
+        "recovery.worst.squared_error": s.recovery.worst,
+        "recovery.reviews": s.recovery.reviews,
+        **scaling.stored(s.recovery.inputs, "recovery.inputs"),
+        **scaling.stored(s.recovery.outputs, "recovery.outputs"),
+        "recovery.roughness": s.recovery.roughness,
+        "recovery.step_before": s.recovery.before,
+        "recovery.rescalings": s.recovery.rescalings,
         "filter.weights": s.linear.weights[:, :m],
         "filter.covariance": s.linear.covariance[:, :m],
         "filter.losses": s.linear.losses,
         "filter.share": s.linear.share,
         "memory.fresh_inputs": s.memory.x[:fresh],
+        "memory.fresh_past": s.memory.past[:fresh],
         "memory.fresh_targets": s.memory.y[:fresh],
         "memory.inputs": s.memory.x[fresh : fresh + filled],
+        "memory.past": s.memory.past[fresh : fresh + filled],
         "memory.targets": s.memory.y[fresh : fresh + filled],
         "memory.slot": s.memory.slot[:filled],
         "memory.time": s.memory.time[:filled],
@@ -130,8 +169,13 @@ def _ranges(s: State) -> dict[str, tuple[float, float]]:
         "whitening.pivot": (0, len(s.whitening.inverse) - 1),
         "bodies.log_squared_error": (-700, 700),
         "outputs.log_calibration": (-12, 12),
-        "filter.share": (0, 1),
-        **dict.fromkeys(["*samples", "glitches", "*.steps", "*_at", "*onset"], (0, 2**62)),
-        **dict.fromkeys(["filter.losses", "gradient.squared_error", "*.power"], (0, 1e38)),
+        "lags.trial.channel": (0, s.lags.selection.stride - 1),
+        "inputs.emphasis": (0.01, 1),
+        "recovery.reviews": (0, tuning.REVIEWS),
+        **dict.fromkeys(["*.share", "softness"], (0, 1)),
+        **dict.fromkeys(
+            ["*samples", "glitches", "*.rescalings", "*.steps", "*_at", "*onset"], (0, 2**62)
+        ),
+        **dict.fromkeys(["filter.losses", "*.squared_error", "*.power"], (0, 1e38)),
         **dict.fromkeys(["*weights", "*covariance", "*downdate", "*.momentum"], (-1e18, 1e18)),
     }

@@ -5,17 +5,22 @@ A `RATE` is the step of an exponential average, which remembers about `1 / RATE`
 constants of the glitch test, which both learners share, are in `learners/scaling.py`.
 """
 
-# Size and schedule (update.py)
+from typing import NamedTuple
+
+# Size and schedule (update.py, rehearsal.py)
 FEATURES = 256  # by default: time and memory grow with its square, and this fits 1 kHz
 REHEARSALS = 5  # stored samples in a batch for each fresh one, by default
 FRESH = 8  # samples between gradient steps: a batch makes better use of the processor
 FIRST_STEP = 100  # no gradient step comes earlier, while the scales still swing
 GENERATION = 8  # gradient steps in a candidate's trial: fewer would admit lucky ones
+LAG_GENERATION = 16  # the same for lags, whose gains are small beside the noise
 
-# Normalisation (normalisation.py)
+# Normalisation (normalisation.py, rescaling.py)
 SCALE_TOLERANCE = 0.05  # the drift in the statistics that is ignored, since a move blurs the fit
 SCALE_SETTLED = 1000  # until then the range still grows, and the units follow every sample
 SCALE_LEAST_RATIO, SCALE_MOST_RATIO = 0.8, 1.25  # past these, old weights suit the new units ill
+FIRST_CONVERSION = 16  # before this, a readout is not worth converting to new units
+LAG_EMPHASIS = 0.35  # the deviation of a normalised lag: there are many, and most matter little
 TARGET_CLIP = 30.0  # wide enough for an impact, and yet one target cannot wreck a readout
 PREDICTION_MARGIN = 0.25  # of the span seen: some extrapolation is allowed, but no runaway
 
@@ -24,12 +29,48 @@ WEIGHT_SCALE = 0.9  # of weights and bias, so that a bump bends within the data'
 SPARSE_SHARE = 0.8  # start on a few inputs, as most of a robot's nonlinear terms depend on few
 SPARSE_INPUTS = 4  # and on at most this many
 
+
 # The readout (readout.py). Variances of weights are in units of the noise's variance.
-LINEAR_PRIOR = 10.0  # loose, since most of a short step's dynamics is linear
-FEATURE_PRIOR = 0.15  # tight, so that hundreds of features do not overfit the first samples
-READOUT_DRIFT = 1e-5  # variance added a sample; keeps single precision well conditioned
-READOUT_FORGETTING = 1e-3  # a sample: the readout has to follow features that move
+class Filter(NamedTuple):
+    present_prior: float  # loose, since most of a short step's dynamics is linear
+    lag_prior: float
+    feature_prior: float  # tight, so that hundreds of features do not overfit the first samples
+    drift: float  # variance added an update; keeps single precision well conditioned
+    forgetting: float  # an update: the readout has to follow features that move
+
+
+PLAIN_FILTER = Filter(10.0, 10.0, 0.1, 1e-5, 6e-4)
+STEADY_FILTER = Filter(2.0, 0.3, 0.02, 4e-6, 1e-3)  # tighter: large weights amplify errors
 DRIFT_EVERY, FORGET_EVERY = 4, 32  # each costs a pass over the covariance, so they are batched
+
+# The steady readout (steady.py)
+DISPLACEMENT = 1.5  # times the recent one-step error, since a rollout's errors add up
+DISPLACEMENT_CORRELATION = 0.3  # between one step's and the next, as those errors persist
+STEADY_EVERY = 4  # fresh samples for each that updates its covariance; more gain nothing
+STEADY_SHARE_RATE = 0.002  # slow, since the two readouts differ by little beside the noise
+
+# Choosing lags (lags.py, lag_evolution.py). Scores and utilities are shares of the error.
+LAGS_A_CHANNEL, FEWEST_LAGS = 3, 48  # places: each input costs time, and a little accuracy
+FIRST_LAGS = 4  # steps that a new learner sees, as far as its places go: enough for most sensors
+CHANNELS_ON_TRIAL = 4  # at once, so that even a large robot's all come up within 1,000 samples
+LAG_EVIDENCE = 10.0  # deviations above luck, which heavy tails and a choice among 300 make large
+LAG_RIDGE = 1e-3  # keeps a span that the present lags nearly make up from scoring by luck
+LAG_MATURITY = 300  # a new lag is safe for this long, until its weight shows its worth
+LAG_UTILITY_RATE = 0.3  # a generation
+LAG_MATTERS = 0.005  # the utility from which the status counts a lag; luck gives about 0.001
+NEW_LAG_VARIANCE = 1.0  # of its weights, which start at zero
+
+# Recovering a scale (recovery.py)
+SMOOTH_SAMPLES = 5  # in a row that look like motion; noise does so for one in four
+DOUBTFUL_CREDIT = 0.03  # of a sample that does not: such a fault is refused for about 1,000
+SHOCK_BLOCK = 32  # samples whose errors are summed, so that one impact is no shock
+SHOCK = 8.0  # times the worst recent block: starts and stops that recur are none either
+SHOCK_FADING, YOUNG_FADING = 0.99, 0.8  # of that worst, a block; early errors fall fast
+REVIEW_SAMPLES = 1024  # enough for a channel that moves at all to show its range
+REVIEWS = 4  # after a shock, since the first may still hold the fault
+SHRINK = 8.0  # a scale that is too wide by less does little harm
+SHRINK_ANYWAY = 1000.0  # by this much, a channel that moves need not have shrunk abruptly
+ABSURD = 1e8  # and by this much it need not even move: no sensor resolves so wide a range
 
 # The linear filter (linear.py)
 FILTER_PRIOR = 10.0  # as loose as the readout's linear path
@@ -47,7 +88,7 @@ NOISE_RATE = 0.02  # a step, of each output's mean squared error in rehearsal
 ERROR_CLIP = 4.0  # times the usual error: an impact must not steer a whole step
 
 # Gradient steps (gradient.py, whitening.py)
-STEP_SIZE = 0.075  # of a feature's weights, at first and for a batch of 64
+STEP_SIZE = 0.05  # of a feature's weights, at first and for a batch of 64
 STEP_SETTLING = 1000.0  # after this age the step falls as 1 / sqrt(age), to average out noise
 LEAST_STEP_SHARE = 0.15  # but no lower, so that an old model still learns
 NEW_BODY_AGE = 5000  # a new body sets the age back to this, as it may need other features

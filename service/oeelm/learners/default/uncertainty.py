@@ -6,7 +6,7 @@ each miss and shrinks at each hit, by steps that cancel just when the coverage i
 
 import math
 
-from oeelm.kernels.compiled import Floats, kernel
+from oeelm.kernels.compiled import Flags, Floats, kernel
 from oeelm.learners.default import tuning
 from oeelm.learners.scaling import Scaling
 
@@ -31,9 +31,13 @@ def spread(usual: float, calibration: float, widened: float) -> float:
 
 
 @kernel
-def calibrate(calibration: Floats, usual: Floats, errors: Floats, widened: float) -> None:
+def calibrate(
+    calibration: Floats, usual: Floats, errors: Floats, known: Flags, widened: float
+) -> None:
     """In the long run, `COVERAGE` of errors are within `QUANTILE` spreads."""
     for k in range(len(errors)):
+        if not known[k]:
+            continue
         missed = abs(errors[k]) > tuning.QUANTILE * spread(usual[k], calibration[k], widened)
         step = tuning.CALIBRATION_STEP * (missed - 1 + tuning.COVERAGE)
         calibration[k] = min(max(calibration[k] + step, -12.0), 12.0)

@@ -43,6 +43,15 @@ def observe(whitening: Whitening, rows: Singles, steps: int, products: Singles) 
 
 
 @kernel
+def forget(whitening: Whitening, j: int) -> None:
+    """Input `j` is another one from now on."""
+    for i in range(len(whitening.moments)):
+        whitening.moments[i, j] = whitening.moments[j, i] = 0.0
+        whitening.inverse[i, j] = whitening.inverse[j, i] = i == j
+    whitening.pivot[0] = 0
+
+
+@kernel
 def mahalanobis(whitening: Whitening, row: Singles) -> float:
     """The squared Mahalanobis length of the inputs in `row` over its mean, and at least 1."""
     length = mean = 0.0
