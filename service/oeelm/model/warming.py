@@ -2,14 +2,26 @@
 
 import subprocess
 import sys
-import threading
 from typing import Literal
 
 import numpy as np
+from numba.core import event
 
 from oeelm.model.forward import ForwardModel
 
-_LOADING_SECONDS = 4  # any longer, and the kernels are being compiled
+
+class _Helper(event.Listener):  # type: ignore[misc]
+    """Starts a second process when Numba starts to compile, and so never on a later start."""
+
+    process: subprocess.Popen[bytes] | None = None
+
+    def on_start(self, _: object) -> None:
+        if self.process is None:
+            code = "from oeelm.model.warming import exercise; exercise('classic')"
+            self.process = subprocess.Popen([sys.executable, "-Pc", code])
+
+    def on_end(self, _: object) -> None:
+        pass
 
 
 def warm_up() -> None:
@@ -18,15 +30,15 @@ def warm_up() -> None:
     Numba compiles on one core. So on a first start, a second process fills the cache with the
     classic learner's and the model's kernels while this one compiles the default learner.
     """
-    code = "from oeelm.model.warming import exercise; exercise('classic')"
-    helper = threading.Timer(_LOADING_SECONDS, subprocess.run, [[sys.executable, "-Pc", code]])
-    helper.daemon = True
-    helper.start()
+    helper = _Helper()
     try:
-        exercise("default")
+        with event.install_listener("numba:compile", helper):
+            exercise("default")
+        if helper.process:
+            helper.process.wait()
     finally:
-        helper.cancel()
-    helper.join()
+        if helper.process:
+            helper.process.kill()
     exercise("classic")
 
 
@@ -43,6 +55,8 @@ def exercise(learner: Literal["default", "classic"]) -> None:
     model.predict(state, action, return_std=True)
     model.rollout(state, [action])
     model.learn(state, action, state + np.nan)
+    if learner == "default":
+        model.set_body("any")
     model.status()
     model.features()
     model.predictor()

@@ -6,7 +6,8 @@ from numba import njit
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default import gradient
 from oeelm.learners.default.batch import new_batch
-from oeelm.learners.default.features import activate, new_features
+from oeelm.learners.default.features import new_features
+from oeelm.learners.packed import activate
 
 INPUTS, OUTPUTS, FEATURES, SAMPLES = 5, 3, 19, 10
 FIRST = padded(INPUTS + 1)
