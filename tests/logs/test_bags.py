@@ -97,7 +97,7 @@ def test_odometry_by_the_suggested_names(bag):
     header = types["Header"](*[0] * bag.ros1, stamp, "map")
     for n in range(3):
         pose = types["Pose"](
-            types["Point"](0, 0, 0), types["Quaternion"](0, 0, 0.6 * (-1) ** n, 0.8)
+            types["Point"](n, 0, 0), types["Quaternion"](0, 0, 0.6 * (-1) ** n, 0.8)
         )
         twist = types["Twist"](types["Vector3"](n, 0, 0), types["Vector3"](0, 0, 0))
         message = types["Odometry"](
@@ -108,7 +108,8 @@ def test_odometry_by_the_suggested_names(bag):
         )
         bag.messages.append((START + n * 10**8, "/odom", message))
     command = overview([bag.write()], LogOptions()).command
-    assert "--quaternion /odom.pose.pose.orientation.w," in command
+    assert "--pose-position /odom.pose.pose.position.x," in command
+    assert "--pose-orientation /odom.pose.pose.orientation.w," in command
     state = ["/odom.twist.twist.linear.x", "/odom.twist.covariance[7]", "*.orientation.w"]
     states = read_logs([bag.path], LogOptions(state)).steps.states
     assert states.tolist() == [[n, 7, 0.8] for n in range(3)]
@@ -153,7 +154,12 @@ def test_a_compressed_bag(tmp_path, mode):
     record_arm(bag)
     expected, _ = arm_steps(bag.write())
     bag.path = tmp_path / "packed"
-    np.testing.assert_equal(arm_steps(bag.write(compression=mode))[0], expected)
+    np.testing.assert_equal(arm_steps(bag.write(compression=mode)), (expected, ""))
+    (bag.path / "metadata.yaml").unlink()
+    (bag.path / "packed_1.db3").touch()  # as after a crash just when the bag was split
+    steps, notes = arm_steps(bag.path)
+    np.testing.assert_equal(steps, expected)
+    assert "empty: packed_1.db3" in notes
 
 
 def test_the_messages_in_a_leftover_write_ahead_log_are_read(tmp_path):

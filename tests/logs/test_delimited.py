@@ -180,7 +180,7 @@ def test_a_comma_before_three_digits_is_not_guessed(read):
         (with_line(30, "0.56,1,0.58,1,2,3"), "line 30 has more fields"),
         (with_line(30, '0.56,"1,2,3'), "line 30: a quote is not closed"),
         (with_times(lambda n: f"01/02/2024 10:00:{n:02}"), "line 2, column 't'.*ISO 8601"),
-        ("", "no row of numbers"),
+        ("", "the file is empty"),
         (HEADER, "no row of numbers"),
         ("t,q,dq,u\n0.5,1,,1\n0.52,2,,1\n", "no finite value of 'dq'$"),
     ],

@@ -6,7 +6,10 @@ import json
 import lzma
 import pickle
 import shlex
+import sqlite3
 import zipfile
+from contextlib import closing
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -49,16 +52,21 @@ def assert_clean(recording, states=(X,), actions=(U,)):
     assert (recording.steps.episodes(), recording.skipped, recording.replaced) == (1, 0, 0)
 
 
+def suggested(folder, *names):
+    return overview([folder / name for name in names], LogOptions()).command
+
+
 def run_suggested(folder, *names):
     """The report of the command that is suggested for these files."""
-    command = overview([folder / name for name in names], LogOptions()).command
-    words = [*shlex.split(command)[1:], "--json", "--features", "4"]
+    words = [*shlex.split(suggested(folder, *names))[1:], "--json", "--features", "4"]
     result = CliRunner().invoke(app, words, catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout)
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize(
+    "pack", [gzip.compress, partial(bz2.compress, compresslevel=1), lzma.compress]
+)
 def test_packed_text(read, folder, pack):
     packed = pack(CLEAN.write_csv().encode())
     (folder / "run").write_bytes(packed)
@@ -166,6 +174,9 @@ def test_lists_in_cells(read, form, separator):
     recording = read("run.csv", state="p*", action="u*", time="t")
     assert (recording.channels.state, recording.channels.action) == (["p[0]", "p[1]"], ["u[0]"])
     assert_clean(recording, (X, -X))
+    if form.startswith("[") and "\n" not in form:  # as `print` writes them
+        pl.DataFrame(columns).write_csv("run.csv", separator=separator, quote_style="never")
+        assert_clean(read("run.csv", state="p*", action="u*", time="t"), (X, -X))
 
 
 @pytest.mark.parametrize(
@@ -185,12 +196,42 @@ def test_a_time_in_two_columns(read, columns):
     assert recording.rate == 50
 
 
-def test_fractional_times_in_a_fine_unit_are_not_taken_for_seconds(read, folder):
-    CLEAN.with_columns(t=2.5 + np.arange(200) * 20_000.25).write_csv("run.csv")
+@pytest.mark.parametrize(
+    ("name", "start", "interval", "unit"),
+    [
+        ("t", 2.5, 20_000.25, "us"),
+        ("t", 1.8e9, 20_000, "us"),
+        ("t", 1.8e12, 2e7, "ns"),
+        ("time (ms)", 0, 1.25, "ms"),
+    ],
+    ids=["fractions", "like seconds since 1970", "like milliseconds since 1970", "by its name"],
+)
+def test_times_in_a_fine_unit_are_not_misread(read, folder, name, start, interval, unit):
+    pl.DataFrame({name: start + np.arange(200) * interval, "x": X, "u": U}).write_csv("run.csv")
     with pytest.raises(InputError, match="--time-unit"):
+        read("run.csv", time=name)
+    assert_clean(read("run.csv", time=name, time_unit=unit))
+    assert f"--time-unit {unit} " in suggested(folder, "run.csv")
+
+
+@pytest.mark.parametrize("column", ["t", "x", "u"])
+def test_only_the_empty_column_is_named(read, column):
+    CLEAN.with_columns(pl.lit(None).alias(column)).write_csv("run.csv")
+    with pytest.raises(InputError, match=f"there is no [a-z ]+ '{column}'$"):
         read("run.csv", time="t")
-    assert_clean(read("run.csv", time="t", time_unit="us"))
-    assert run_suggested(folder, "run.csv")["rate"] == 50
+
+
+def test_several_wild_times_in_a_row_are_counted_once(read, folder):
+    rows = [70, 71, 72, 75]
+    times = 1000 + T
+    times[rows] = 5e6, 5e6 + 0.02, 0, 5e6
+    CLEAN.with_columns(t=times).write_csv("run.csv")
+    content = ulog([("a", 0, "x", np.rint(times * 1e6).astype(int), np.c_[X])])
+    (folder / "run.ulg").write_bytes(content)
+    table, flight = read("run.csv", time="t"), read("run.ulg", state="a.x", action=None)
+    assert table.steps.states[:, 0].tolist() == np.delete(X, rows).tolist()
+    assert flight.steps.states[76:, 0].tolist() == X[76:].tolist()
+    assert [(each.skipped, each.replaced) for each in (table, flight)] == [(4, 0)] * 2
 
 
 @pytest.mark.parametrize("time", [3e150, -1e18, 4_294_967.295])
@@ -215,14 +256,35 @@ def test_wild_values_are_skipped_with_their_lines(read):
 
 
 @pytest.mark.parametrize(
+    ("rows", "values"),
+    [
+        (range(100, 115), -9999),
+        (range(25), np.random.default_rng(0).uniform(1e5, 1e6, 25)),
+        (range(0, 200, 10), 65535),
+        ([9, 20, 40, 50], [30, 300, 3000, 30000]),
+    ],
+    ids=["a dropout", "a start", "every tenth", "of every size"],
+)
+def test_wild_values_of_a_smooth_channel(read, rows, values):
+    x = X.copy()
+    x[rows] = values
+    CLEAN.with_columns(x=x).write_csv("run.csv")
+    recording = read("run.csv")
+    assert recording.steps.states[:, 0].tolist() == np.delete(X, rows).tolist()
+    assert recording.skipped == len(rows)
+
+
+@pytest.mark.parametrize(
     "values",
     [
         (np.arange(1000) % 100 == 50) * 5.0,
         (np.arange(1000) // 30 == 9) + np.random.default_rng(0).normal(0, 1e-3, 1000),
         np.random.default_rng(0).standard_t(2, 1000),
         1e4 * 0.6 ** (np.arange(1000) % 500) + np.random.default_rng(0).normal(size=1000),
+        (np.arange(1000) // 100 == 9) + np.random.default_rng(0).normal(0, 1e-5, 1000),
+        1e-4 * np.sin(np.arange(1000) / 9) + np.maximum(np.arange(1000) - 970, 0) ** 2 / 900,
     ],
-    ids=["a trigger", "a gripper", "heavy tails", "impacts"],
+    ids=["a trigger", "a gripper", "heavy tails", "impacts", "a fine gripper", "a move from rest"],
 )
 def test_what_is_rare_is_not_wild(read, values):
     pl.DataFrame({"x": values}).write_csv("run.csv")
@@ -339,6 +401,36 @@ def test_one_file_for_each_topic(read, folder):
         read(*files, state="field.x", time="time", join=True)
 
 
+def test_a_folder_of_topics_with_one_that_stayed_silent(read, folder):
+    (folder / "px4").mkdir()
+    times = 5_000_000 + np.arange(200) * 20_000
+    for topic, columns in {
+        "vehicle_angular_velocity": {"timestamp": times, "xyz[0]": X},
+        "actuator_motors": {"timestamp": times, "control[0]": U},
+        "battery_status": {"timestamp": times[::20], "voltage_v": X[::20]},
+        "esc_status": {"timestamp": [], "rpm": []},
+    }.items():
+        pl.DataFrame(columns).write_csv(f"px4/log_3_{topic}_0.csv")
+    report = run_suggested(folder, "px4")
+    assert (report["state"], report["action"], report["rate"]) == (["xyz[0]"], ["control[0]"], 50)
+    with pytest.raises(InputError, match=r"Not read: .*esc_status"):
+        read("px4", state="rpm", action=None, time="timestamp", join=True)
+
+
+def test_files_with_the_same_columns_are_topics_if_one_is_a_command(folder):
+    for name, values in (("speed.csv", X), ("again.csv", X), ("cmd.csv", U)):
+        pl.DataFrame({"%time": NS, "field.data": values}).write_csv(name)
+    assert "--join" not in suggested(folder, "speed.csv", "again.csv")
+    assert run_suggested(folder, "speed.csv", "cmd.csv")["action"] == ["cmd.field.data"]
+
+
+def test_joints_that_swap_in_a_file_without_a_header_are_reported(read):
+    columns = dict(zip("abcd", [*swapping("hip", "knee"), *swapping(X, -X)], strict=True))
+    pl.DataFrame(columns).write_csv("echo.csv", include_header=False)
+    notes = read("echo.csv", state="column_3", action=None).notes
+    assert "take turns between 'column_1' = knee, hip" in " ".join(notes)
+
+
 def test_a_joined_row_that_is_out_of_order_is_counted(read):
     CLEAN.select("t", "x")[[*range(50), 48, *range(50, 200)]].write_csv("state.csv")
     CLEAN.select("t", "u").write_csv("cmd.csv")
@@ -358,13 +450,21 @@ def test_samples_outside_every_episode_are_reported(read):
         {"": np.arange(200), "gain": 3.0, "late": [None] * 150 + [0.5, 1.5] * 25},
         {"sensor": [*map(str, X[:-1]), "error"], "lifetime": 7},
         {f"ranges[{n}]": X + n for n in range(5)},
+        {"enabled": T > 1, "rewards": -X, "c": NS // 10**9, "b": NS % 10**9, "tau_meas": U + X},
     ],
-    ids=["empty", "counter, constant and sparse", "text further down", "a scan"],
+    ids=["empty", "counter, constant and sparse", "text further down", "a scan", "no signals"],
 )
 def test_the_suggested_command_runs_and_takes_only_signals(folder, extra):
     pl.DataFrame(extra | {"%time": NS, "x": X, "u": U}).write_csv("run.csv")
     report = run_suggested(folder, "run.csv")
     assert (report["state"], report["action"], report["transitions"]) == (["x"], ["u"], 199)
+
+
+def test_a_channel_that_wraps_is_suggested_as_an_angle(folder):
+    turned = np.cumsum(np.abs(X))
+    columns = {"yaw": turned % (2 * np.pi), "far": 3 * turned % 9, "yaw_des": U}
+    pl.DataFrame(columns).write_csv("run.csv")
+    assert suggested(folder, "run.csv").endswith("--action yaw_des --angles yaw --history auto")
 
 
 def test_no_command_is_suggested_if_none_would_run(folder):
@@ -376,6 +476,10 @@ def test_no_command_is_suggested_if_none_would_run(folder):
     ("name", "content", "message"),
     [
         ("a.log", b"FMT, 128, 89, FMT, BBnNZ, Type\nATT, 1, 2\n", "ArduPilot.*mavlogdump"),
+        ("a.log", b"ArduCopter V3.1\nFMT, 128, 89, FMT\nATT, 1, 2\n", "ArduPilot"),
+        ("a.csv", b"../.git/annex/objects/SHA256E-s12--ab.csv\n", "git-annex pointer"),
+        ("a.csv", b"", "is empty"),
+        ("a.tdms", b"TDSm" + bytes(500), "binary file"),
         ("a.BIN", b"\xa3\x95\x80\x80\x59FMT\0", "ArduPilot.*mavlogdump"),
         ("a.csv", b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS pointer"),
         ("a.mcap", b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS pointer"),
@@ -399,7 +503,11 @@ def test_what_cannot_be_read_is_named(read, folder, name, content, message):
     assert "utf-16" not in str(refusal.value)
 
 
-def test_a_spreadsheet_is_named(read):
+def test_a_spreadsheet_and_a_database_are_named(read):
+    with closing(sqlite3.connect("run.db")) as database:
+        database.execute("CREATE TABLE run (x)")
+    with pytest.raises(InputError, match="SQLite database, but no ROS bag"):
+        read("run.db")
     with zipfile.ZipFile("run.xlsx", "w") as archive:
         archive.writestr("[Content_Types].xml", "")
     with pytest.raises(InputError, match="spreadsheet"):

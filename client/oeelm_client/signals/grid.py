@@ -48,8 +48,11 @@ class Grid:
     ) -> None:
         self._selection = selection
         self._series, self._segment_ends = _on_one_timeline(signals)
-        # How many samples gave way to a later one of the same time, in the channel with the most.
-        self.replaced = max(len(signals[n].values) - len(s.values) for n, s in self._series.items())
+        # How many good samples gave way to a later one of their time, in the channel with the most.
+        self.replaced = max(
+            int(np.isfinite(signals[name].values).sum() - np.isfinite(series.values).sum())
+            for name, series in self._series.items()
+        )
         intervals = intervals or {n: _usual_interval(n, self._series[n]) for n in selection.state}
         self.own_rates = {name: SECOND / interval for name, interval in intervals.items()}
         self._fastest = min(intervals, key=intervals.__getitem__)

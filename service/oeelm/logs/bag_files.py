@@ -1,12 +1,13 @@
 """The files that make up a bag, opened with `rosbags` in whatever state a recorder has left them.
 
-A ROS 2 bag's `metadata.yaml` is written last, so a crash leaves none. It is needed only to unpack
-a compressed bag: the storage files say all the rest themselves.
+A ROS 2 bag's `metadata.yaml` is written last, so a crash leaves none. It is used only for its list
+of files: they say all the rest themselves.
 """
 
 import re
 import shutil
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -19,8 +20,13 @@ from ruamel.yaml.error import YAMLError
 
 from oeelm.logs.folders import files_in
 from oeelm.logs.log import examples
-from oeelm.logs.signatures import MCAP, ROS1, SQLITE, refuse_pointer
+from oeelm.logs.signatures import MCAP, ROS1, SQLITE, ZSTD, refuse_pointer
 from oeelm_client.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _DEFINITIONS = ("ros2msg", "ros2idl")  # A recorder that finds none writes "unknown", or nothing.
 
@@ -29,7 +35,14 @@ class BagFiles:
     def __init__(self, path: Path) -> None:
         self.notes: list[str] = []
         self._copies: list[TemporaryDirectory[str]] = []  # which are deleted with this object
-        self._files = [self._readable(each) for each in self._storage(path)]
+        files = self._storage(path)
+        # A recorder that crashes just after it has split the bag leaves an empty file.
+        empty = [each for each in files if not each.stat().st_size]
+        if empty == files:
+            raise InputError("the bag is empty")
+        if empty:
+            self.notes.append(f"Files of the bag are empty: {examples(f.name for f in empty)}.")
+        self._files = [self._readable(each) for each in files if each not in empty]
 
     @contextmanager
     def open(self) -> Iterator[list[Any]]:
@@ -40,30 +53,25 @@ class BagFiles:
     def _storage(self, path: Path) -> list[Path]:
         if not path.is_dir():
             return [path]
-        present = files_in(path, ".db3", ".mcap", ".zstd")
+        present = files_in(path, ".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
+        # While a file is being packed or unpacked, there are both.
+        present = [each for each in present if each.with_suffix("") not in present]
         try:
             text = (path / "metadata.yaml").read_bytes()
             metadata = YAML(typ="safe").load(text)["rosbag2_bagfile_information"]
             # Foxy lists each file with its folder.
             listed = [path / Path(name).name for name in metadata["relative_file_paths"]]
-            compressed = str(metadata.get("compression_mode"))
         except (OSError, YAMLError, LookupError, TypeError, ValueError):
-            if not (listed := [each for each in present if each.suffix != ".zstd"]):
-                raise InputError(
-                    "the bag has no metadata.yaml that can be read, and no .db3 or .mcap file. "
-                    "Unpack any .zstd file with `zstd -d`"
-                ) from None
             self.notes.append("The bag's metadata.yaml is missing or damaged; all files were read.")
-            return listed
-        if compressed.lower() in ("file", "message"):
-            return [path]
+            return present
         if not (found := [each for each in listed if each.exists()] or present):
             raise InputError(
                 f"the bag's files are missing: {examples(each.name for each in listed)}"
             )
         if absent := [each.name for each in listed if each not in found]:
             self.notes.append(f"metadata.yaml lists files that are not there: {examples(absent)}.")
-        if unlisted := [each.name for each in present if each not in found]:
+        names = {each.name.removesuffix(".zstd") for each in found}
+        if unlisted := [f.name for f in present if f.name.removesuffix(".zstd") not in names]:
             self.notes.append(
                 f"Not in metadata.yaml, and so not read: {examples(unlisted)}. If these belong to "
                 "the bag, run `ros2 bag reindex` on it."
@@ -71,16 +79,15 @@ class BagFiles:
         return found
 
     def _readable(self, file: Path) -> Path:
-        """The file, or a mended copy of an SQLite file that `rosbags` would misread."""
-        if file.is_dir():
-            return file
+        """The file, or a copy of it: unpacked, or mended where `rosbags` would misread it."""
         refuse_pointer(file)
+        if _head(file).startswith(ZSTD):
+            file = self._unpacked(file)
         log = file.with_name(file.name + "-wal")
         has_log = log.exists() and log.stat().st_size > 0
         if not _head(file).startswith(SQLITE) or not (has_log or _needs_mending(file)):
             return file
-        self._copies.append(TemporaryDirectory())
-        copy = Path(self._copies[-1].name, re.sub(r"[?#%]", "_", file.stem) + ".db3")
+        copy = self._temporary(re.sub(r"[?#%]", "_", file.stem) + ".db3")
         shutil.copyfile(file, copy)
         if has_log:  # SQLite's write-ahead log holds the latest messages.
             shutil.copyfile(log, copy.with_name(copy.name + "-wal"))
@@ -96,10 +103,33 @@ class BagFiles:
             raise damaged(file, error) from None
         return copy
 
+    def _unpacked(self, file: Path) -> Path:
+        copy = self._temporary(file.name.removesuffix(".zstd"))
+        try:
+            with zstd.open(file) as source, copy.open("wb") as target:
+                shutil.copyfileobj(source, target)
+        except (EOFError, zstd.ZstdError) as error:
+            raise InputError(f"{file.name} is cut short or damaged ({error})") from None
+        return copy
+
+    def _temporary(self, name: str) -> Path:
+        self._copies.append(TemporaryDirectory())
+        return Path(self._copies[-1].name, name)
+
+
+def raw_messages(reader: Any, connections: list[Any]) -> Iterator[tuple[Any, int, bytes]]:
+    """Each message's connection, nanoseconds and bytes, unpacked if the recorder packed them."""
+    try:
+        # `rosbags` takes no connections for all.
+        for connection, time, data in reader.messages(connections) if connections else ():
+            yield connection, time, zstd.decompress(data) if data[:4] == ZSTD else data
+    except Exception as error:  # A damaged bag raises whatever its storage library does.
+        raise damaged(reader.path, error) from None
+
 
 def damaged(file: Path, error: Exception) -> InputError:
     """What is wrong with a file, and the tool that mends it."""
-    head, name = b"" if file.is_dir() else _head(file), file.name
+    head, name = _head(file), file.name
     advice = ""
     if head.startswith(MCAP):
         with file.open("rb") as stream:
@@ -107,7 +137,9 @@ def damaged(file: Path, error: Exception) -> InputError:
             state = "damaged" if stream.read() == MCAP else "cut short"
         if "Profile" not in str(error):
             advice = f"; it is {state}, and `mcap recover {name} -o whole.mcap` saves the rest"
-    elif head.startswith(SQLITE) and "missing tables" not in str(error):
+    elif head.startswith(SQLITE):
+        if "missing tables" in str(error):
+            return InputError("this is an SQLite database, but no ROS bag. Save a table as CSV")
         advice = f"; it is cut short or damaged: try `sqlite3 {name} .recover | sqlite3 whole.db3`"
     elif head.startswith(ROS1):
         advice = f"; it is cut short or damaged, and `rosbag reindex {name}` saves the rest"
@@ -124,7 +156,7 @@ class _Schemas(dict[int, Any]):
 
 @contextmanager
 def _opened(file: Path) -> Iterator[Any]:
-    head = b"" if file.is_dir() else _head(file)
+    head = _head(file)
     reader: Any
     try:
         if head.startswith(ROS1) or file.suffix == ".bag":

@@ -8,7 +8,7 @@ from typing import Any
 
 from rosbags import rosbag1
 
-from oeelm.logs.bag_files import BagFiles, damaged
+from oeelm.logs.bag_files import BagFiles, raw_messages
 from oeelm.logs.bag_types import Decoder, find_decoder
 from oeelm.logs.log import Account, Log, counted, examples, refuse_table_options
 from oeelm.logs.options import LogOptions
@@ -88,7 +88,10 @@ class Bag(Log):
                     topic, key = connection.topic, (connection.topic, connection.msgtype)
                     if key in self._decoders or not connection.msgcount:
                         continue
-                    head = [data for *_, data in islice(_raw(reader, [connection]), HEAD_MESSAGES)]
+                    head = [
+                        data
+                        for *_, data in islice(raw_messages(reader, [connection]), HEAD_MESSAGES)
+                    ]
                     try:
                         ros1 = isinstance(reader, rosbag1.Reader)
                         self._decoders[key] = find_decoder(connection, head, ros1)
@@ -110,7 +113,7 @@ class Bag(Log):
         with self._files.open() as readers:
             for reader in readers:
                 connections = [each for each in reader.connections if each.topic in topics]
-                for connection, nanoseconds, data in _raw(reader, connections):
+                for connection, nanoseconds, data in raw_messages(reader, connections):
                     message = self._decode((connection.topic, connection.msgtype), data)
                     yield connection.topic, (nanoseconds + 500) // 1000, message
 
@@ -119,11 +122,3 @@ class Bag(Log):
             return self._decoders[key](data)
         except Exception:  # of `struct`, a codec or NumPy, as the bytes may have it
             return None
-
-
-def _raw(reader: Any, connections: list[Any]) -> Iterator[tuple[Any, int, bytes]]:
-    try:
-        if connections:  # `rosbags` takes none for all.
-            yield from reader.messages(connections)
-    except Exception as error:  # A damaged bag raises whatever its storage library does.
-        raise damaged(reader.path, error) from None

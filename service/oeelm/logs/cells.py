@@ -24,6 +24,7 @@ _UNIT_IN_NAME: dict[TimeUnit, str] = {
     "ms": r"milli|msec|(?<![a-z])ms\b|timems",
 }
 LONGEST_INTERVAL = 1.5  # Rows that seem to be more seconds apart may well count in a finer unit.
+LONGEST_DATED_INTERVAL = 60  # likewise, for times that seem to count from 1970
 _EPOCH_SECONDS = (1e9, 4e9)  # the years 2001 to 2096
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
 _MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
@@ -142,14 +143,17 @@ class Cells:
         return times
 
     def _find_unit(self, times: Floats, name: str) -> TimeUnit:
-        typical = float(np.median(times))
-        for unit, per_second in _PER_SECOND.items():
-            if _EPOCH_SECONDS[0] <= typical / per_second < _EPOCH_SECONDS[1]:
-                return unit
         intervals = np.diff(times)
         intervals = intervals[intervals > 0]
         interval = float(np.median(intervals)) if len(intervals) else 0.0
-        unclear = interval > LONGEST_INTERVAL or (interval and (times % 1 == 0).mean() > 0.99)
+        typical = float(np.median(times))
+        for unit, per_second in _PER_SECOND.items():
+            since_1970 = _EPOCH_SECONDS[0] <= typical / per_second < _EPOCH_SECONDS[1]
+            # Half an hour of microseconds since a computer's start looks like a date in seconds.
+            if since_1970 and interval / per_second <= LONGEST_DATED_INTERVAL:
+                return unit
+        finer = (times % 1 == 0).mean() > 0.99 or unit_in_name(name)
+        unclear = interval > LONGEST_INTERVAL or (interval and finer)
         if unclear and (self._rate is None or interval * self._rate > 1.5):
             raise InputError(
                 f"the times in {name!r} are about {interval:g} apart; "

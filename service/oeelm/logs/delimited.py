@@ -12,7 +12,7 @@ import polars as pl
 from oeelm.logs import lists
 from oeelm.logs.cells import NO_VALUE
 from oeelm.logs.compression import open_text
-from oeelm.logs.layout import COMMENT, find_layout, is_datum, split, unaligned
+from oeelm.logs.layout import COMMENT, as_csv, find_layout, is_datum, split
 from oeelm.logs.log import Account
 from oeelm.logs.options import LogOptions
 from oeelm.logs.tables import Block, Table
@@ -91,7 +91,7 @@ class DelimitedTable(Table):
         try:
             frame = pl.read_csv(
                 # The first line gives Polars the width. One more column catches longer rows.
-                (separator * width + "\n" + unaligned(text, separator)).encode(),
+                (separator * width + "\n" + as_csv(text, separator)).encode(),
                 has_header=False,
                 separator=separator,
                 schema={str(place): pl.String for place in range(width + 1)},

@@ -55,7 +55,7 @@ def open_path(path: Path, options: LogOptions) -> Log:
         return FlightLog(path)
     if packed and head.startswith((MCAP, ROS1, SQLITE, PARQUET, NPY, MATLAB)):
         raise InputError("only text and ULog are read while they are packed. Unpack it first")
-    if head.startswith((MCAP, ROS1, SQLITE)) or suffix in (".bag", ".db3", ".mcap"):
+    if head.startswith((MCAP, ROS1, SQLITE)) or path.name.lower().endswith((".bag", *_STORAGE)):
         return _open_bag(path, options)
     if head.startswith(PARQUET) or suffix in _PARQUET:
         return bind_names(ParquetTable([path]))

@@ -4,8 +4,9 @@ A guess is tried on the log before it is given, so a command that is made of it 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from oeelm.logs.tables import Table
 from oeelm_client.channels import UNIT_TOLERANCE
 from oeelm_client.errors import InputError
 from oeelm_client.signals.selection import Selection
-from oeelm_client.signals.steps import SECOND, Signal
+from oeelm_client.signals.steps import SECOND, Floats, Signal
 
 TRIAL_ROWS = 200_000  # of each log, that are looked at
 MOST_CHANNELS = 64  # in the state, and in the action
@@ -30,20 +31,32 @@ def _words(expression: str) -> re.Pattern[str]:
     return re.compile(expression, re.IGNORECASE)
 
 
-_TIME = _words(r"time(?!out)|stamp|^t(\W|_|$)|(^|[\W_])(nano|n|u|m)?secs?$|^date$")
+_TIME = _words(r"time(?!out)|stamp|^t(\W|_|$)|\.t$|(^|[\W_])(nano|n|u|m)?secs?$|^date$")
 _FRACTION = _words(r"(nano|n|u|micro)secs?$")
 _EPISODE = _words(r"^(episode|trial|run)(_?(id|index))?$")
 _ACTION = _words(
     r"(^|\.)u(\.|_|\[|\d|$)|^a(\.|_|\[|\d|$)|action|cmd|command|ctrl|torque|tau|throttle|steer|thrust"
-    r"|pwm|^actuator_(motors|servos|outputs|controls_0)\.(control|output)\[|^rcou\."
+    r"|pwm|^rcou\."
+)
+# Where a log has names of one of these kinds, the first kind is its action. PX4 logs its commands
+# at several stages. A setpoint stands in for a command that was not logged.
+_USUAL_ACTIONS = (
+    _words(r"^actuator_(motors|servos)\.control\["),
+    _words(r"^actuator_controls_0\.control\["),
+    _words(r"^actuator_outputs\.output\["),
+    _ACTION,
+    _words(r"setpoint|desired|target|_(des|ref)(\W|_|\d|$)"),
 )
 _NO_SIGNAL = _words(
-    r"covariance|\.effort[.\d\[]|\.layout\.|header\.|^/(tf_static|rosout|clock|parameter_events)"
+    r"covariance|[./]effort([.\d\[]|$)|\.layout\.|header\.|^/(tf_static|rosout|clock|parameter_events)"
     r"|^/diagnostics|(^|[\W_])(index|idx|id|seq|count|counter|frame|regime|label|mode|status"
-    r"|flags?|reward|done|success|terminal|terminated|truncated)$|^unnamed|^step$|^next[._]"
+    r"|(flag|reward|done|terminal|timeout)s?|success|terminated|truncated)$"
+    r"|^unnamed|^step$|^next[._]"
     r"|(^|\.)(ranges|intensities)[\d\[]|\.(angle|range)_(min|max|increment)$|\.(width|height|step)$"
     r"|^/.*(scan|image|camera_info|cloud|costmap|marker|/map\b|/plan\b|/path\b)"
 )
+_MEASURED = _words(r"meas|actual|feedback|estimate|sensor|state")  # and so no command
+_ODOMETRY = _words(r"(.*\.pose\.pose\.)orientation\.w")
 # Where a log has names of one of these kinds, the first kind is its state.
 _USUAL_STATES = (
     _words(r"^observation\.state\b"),
@@ -142,25 +155,30 @@ def _candidates(log: Log, options: LogOptions) -> list[str]:
 def _choices(logs: Logs, options: LogOptions) -> Iterator[LogOptions]:
     """States and actions to try, the likeliest first."""
     log = logs[0][1]
+
+    def named(words: re.Pattern[str]) -> Callable[[str], bool]:
+        return lambda name: words.search(log.full_name(name)) is not None
+
     names = _candidates(log, options)
     names = [name for name in names if all(other.choices().matches(name) for _, other in logs[1:])]
     if options.action:
         action = log.choices().select(options.action, "--action", log.reserved(options))
     else:
-        action = [name for name in names if _ACTION.search(name)]
-        if motors := [name for name in action if name.startswith("actuator_motors.")]:
-            action = motors  # PX4 logs the same commands again as pulse widths.
+        kinds = (list(filter(named(usual), names)) for usual in _USUAL_ACTIONS)
+        action = next(filter(None, kinds), [])
+        action = list(filterfalse(named(_MEASURED), action)) or action
     taken = {*action, *log.choices().select(options.context, "--context")}
-    free = [name for name in names if name not in taken and not _ACTION.search(name)]
+    free = [name for name in filterfalse(named(_ACTION), names) if name not in taken]
     if not free and not options.action:
         free, action = action, []
     for usual in _USUAL_STATES:
-        state = [name for name in free if usual.search(name)][: 4 * MOST_CHANNELS]
+        state = list(filter(named(usual), free))[: 4 * MOST_CHANNELS]
         signals = _read(log, state + action, options) if state else {}
         if not (state := _moving([name for name in state if name in signals], signals)):
             continue
         if not options.action:
             action = _moving([name for name in action if name in signals], signals)
+        state = [name for name in state if not _is_flag(signals[name])] or state
         spans = {name: _duration(signals[name]) for name in state}
         state = [name for name in state if spans[name] >= max(spans.values()) / 2]
         counts = {name: len(signals[name].values) for name in state}
@@ -176,11 +194,21 @@ def _choice(
 ) -> LogOptions:
     rates = [signals[name].rate() for name in state]
     slower = float(f"{min(rates):.3g}") if min(rates) < max(rates) / 1.5 else None
+    quaternions = list(_quaternions(state, signals))
+    for four in quaternions:  # An `Odometry` says where the robot is.
+        match = _ODOMETRY.fullmatch(four[0])
+        position = [f"{match[1]}position.{axis}" for axis in "xyz"] if match else []
+        if position and set(position) <= set(state) and not options.pose_position:
+            quaternions = [each for each in quaternions if each != four]
+            options = replace(
+                options, pose_position=[",".join(position)], pose_orientation=[",".join(four)]
+            )
     return replace(
         options,
         state=state,
         action=options.action or action,
-        quaternions=options.quaternions or list(map(",".join, _quaternions(state, signals))),
+        angles=options.angles or [name for name in state if _wraps(signals[name])],
+        quaternions=options.quaternions or list(map(",".join, quaternions)),
         rate=options.rate or slower,
     )
 
@@ -204,13 +232,34 @@ def _moving(names: list[str], signals: dict[str, Signal]) -> list[str]:
 
     def moves(name: str) -> bool:
         values = signals[name].values[np.isfinite(signals[name].values)]
-        counts_rows = len(values) > 20 and (np.diff(values) == 1).mean() > 0.9
-        return bool(np.ptp(values) > 0) and not counts_rows
+        return bool(np.ptp(values) > 0) and not _counts(values)
 
     moving = set(filter(moves, known))
     vectors = {name[:-1] for name in moving if re.search(r"\.[xyz]$", name)}
     moving.update(*(four for four in _quaternions(known, signals) if moving & set(four)))
     return [name for name in known if name in moving or name[:-1] in vectors]
+
+
+def _counts(values: Floats) -> bool:
+    """Whether they rise by the same amount in nearly every row, or are seconds since 1970."""
+    if len(values) <= 20:
+        return False
+    steps = np.diff(values)
+    usual = np.median(steps)
+    steady = usual > 0 and (np.abs(steps - usual) <= 1e-3 * usual).mean() > 0.9
+    return bool(steady or (values.min() >= 1e9 and (steps >= 0).all()))
+
+
+def _is_flag(signal: Signal) -> bool:
+    return np.unique(signal.values[np.isfinite(signal.values)]).tolist() == [0, 1]
+
+
+def _wraps(signal: Signal) -> bool:
+    """Whether it keeps within one turn, and its large jumps are mostly of nearly a whole one."""
+    values = signal.values[np.isfinite(signal.values)]
+    steps = np.abs(np.diff(values))
+    jumps = steps[steps > np.pi]
+    return bool(len(jumps) and np.ptp(values) < 2.01 * np.pi and np.median(jumps) > 1.85 * np.pi)
 
 
 def _duration(signal: Signal) -> int:

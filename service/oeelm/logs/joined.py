@@ -1,13 +1,14 @@
 """`--join`: tables that were recorded side by side, one for each topic, read as one log."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
-from oeelm.logs.log import Account, ColumnError, Log, counted
+from oeelm.logs.log import Account, ColumnError, Log, counted, examples
 from oeelm.logs.options import LogOptions
 from oeelm.logs.tables import Table
 from oeelm.logs.topics import rising
@@ -19,12 +20,14 @@ from oeelm_client.signals.steps import SECOND, Signal
 class JoinedTables(Log):
     """A column is also called `file.column`, and only that if several files have its name."""
 
-    def __init__(self, paths: Sequence[Path], tables: Sequence[Table]) -> None:
+    def __init__(self, files: Mapping[Path, Table], refusals: Sequence[str] = ()) -> None:
+        """`refusals` say why further files could not be opened."""
+        paths, tables = list(files), list(files.values())
         stems = [path.name.partition(".")[0] for path in paths]
         if len(set(stems)) < len(stems):
             stems = [f"{path.resolve().parent.name}/{path.name}" for path in paths]
         if len(set(stems)) < len(stems):
-            raise InputError("--join: a file is given twice")
+            stems = list(map(str, paths))
         self.tables = dict(zip(stems, tables, strict=True))
         counts = Counter(name for table in tables for name in set(table.columns + table.aliases))
         self._sources: dict[str, tuple[str, str]] = {}
@@ -38,6 +41,17 @@ class JoinedTables(Log):
         super().__init__(listed, numeric, sorted(self._sources.keys() - set(listed)))
         self.advice = "With --join, a name that several files share has its file's name before it"
         self.notes = [f"{stem}: {n}" for stem, table in self.tables.items() for n in table.notes]
+        if refusals:
+            self.notes.append(f"Not read: {examples(refusals)}.")
+            self.advice += f". Not read: {examples(refusals)}"
+        words = zip(*(stem.split("_") for stem in stems), strict=False)
+        shared = takewhile(lambda each: len(set(each)) == 1, words)
+        self._run = "".join(f"{each[0]}_" for each in shared)  # what all the stems start with
+
+    def full_name(self, name: str) -> str:
+        """With its topic, which is what its file's name has of its own."""
+        stem, inner = self._sources[name]
+        return f"{stem.removeprefix(self._run).removesuffix('_0')}.{inner}"
 
     def reserved(self, options: LogOptions) -> list[str]:
         taken = set()

@@ -73,15 +73,15 @@ def find_layout(lines: Sequence[str], options: LogOptions) -> Layout:
 
 def split(line: str, separator: str) -> list[str]:
     """The stripped cells of one line."""
-    reader = csv.reader([unaligned(line, separator)], delimiter=separator, skipinitialspace=True)
+    reader = csv.reader([as_csv(line, separator)], delimiter=separator, skipinitialspace=True)
     return [cell.strip() for cell in next(reader)]
 
 
-def unaligned(text: str, separator: str) -> str:
-    """Where spaces separate, several in a row only align the columns."""
-    if separator != " ":
-        return text
-    return "\n".join(" ".join(line.split()) for line in text.split("\n"))
+def as_csv(text: str, separator: str) -> str:
+    """With one separator between two cells, and none in a cell that has no quotes."""
+    if separator == " ":  # Several in a row only align the columns.
+        text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+    return lists.quoted(text, separator)
 
 
 def is_datum(cell: str) -> bool:

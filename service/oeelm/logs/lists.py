@@ -11,6 +11,7 @@ import polars as pl
 
 _LIST = r"(?s)^((array|tensor)\(.*\[.*\].*\)|\[.*\]|\(.*,.*\))$"
 _WRAPPING = r"^array\('.',|(dtype|device|grad_fn)=[^,)]*|[\w.]+\("
+_BRACKETS = r'\[(?:[^][\n"]|\[[^][\n"]*\])*\]'  # with those of nested lists
 _ITEM = r"""'[^']*'|"[^"]*"|[^\s,;\[\]()]+"""
 _NUMBERS_OR_NAMES = re.compile(
     r"""[-+]?([\d.]+(e[-+]?\d+)?|nan|inf)|true|false|none|null|['"].*""", re.IGNORECASE
@@ -39,6 +40,15 @@ def items(cells: pl.Series) -> pl.Series:
     """Each cell as a list of texts."""
     found = cells.str.replace_all(_WRAPPING, " ").str.extract_all(_ITEM)
     return found.list.eval(pl.element().str.strip_chars("'\""))
+
+
+def quoted(text: str, separator: str) -> str:
+    """A program that prints its rows leaves the quotes off a list, though it has commas."""
+    if "[" not in text:
+        return text
+    mark = re.escape(separator)
+    bare = rf"(?<![^{mark}\n]) *({_BRACKETS}) *?(?![^{mark}\n])"
+    return re.sub(rf'"[^"]*"|{bare}', lambda match: f'"{match[1]}"' if match[1] else match[0], text)
 
 
 def on_one_line(lines: Sequence[str]) -> list[str]:

@@ -55,6 +55,10 @@ class Log(ABC):
     def choices(self) -> Columns:
         return Columns(self.columns, self.aliases)
 
+    def full_name(self, name: str) -> str:
+        """All that the log says of a column, from which its role is guessed."""
+        return name
+
     def reserved(self, options: LogOptions) -> list[str]:
         """The columns that give the time, the episode or a filter, which patterns leave out."""
         return []

@@ -3,15 +3,18 @@
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from oeelm.logs.formats import log_paths
 from oeelm.logs.guess import guess
 from oeelm.logs.log import Log
 from oeelm.logs.options import LogOptions
-from oeelm.logs.reading import Logs, open_logs
+from oeelm.logs.reading import open_log, open_logs
 from oeelm.logs.tables import Table
+from oeelm_client.errors import InputError
 
 _STEM = re.compile(r".*[.\[]")
 
@@ -25,9 +28,8 @@ class Overview(NamedTuple):
 
 def overview(paths: Sequence[Path], options: LogOptions) -> Overview:
     """The command keeps what the user has said, and guesses the rest."""
+    options = replace(options, join=options.join or _are_topics(log_paths(paths), options))
     logs = open_logs(paths, options)
-    if not options.join and _are_topics(logs):
-        return overview(paths, replace(options, join=True))
     log = logs[0][1]
     numbers = [name for name, numeric in zip(log.columns, log.numeric, strict=True) if numeric]
     others = [name for name in log.columns if name not in numbers]
@@ -41,12 +43,17 @@ def overview(paths: Sequence[Path], options: LogOptions) -> Overview:
     return Overview(numbers, others, command, notes)
 
 
-def _are_topics(logs: Logs) -> bool:
-    """Runs of one robot have much the same columns. Files for its topics do not."""
-    if len(logs) < 2 or not all(isinstance(log, Table) for _, log in logs):
-        return False
-    columns = [set(log.columns) for _, log in logs]
-    return not any(all(each <= other for other in columns) for each in columns)
+def _are_topics(paths: list[Path], options: LogOptions) -> bool:
+    """Runs of one robot have much the same columns. Files for its topics mostly do not."""
+    columns, commands = [], set()
+    for path in paths if len(paths) > 1 else ():
+        with suppress(InputError):
+            if not isinstance(log := open_log(path, options), Table):
+                return False
+            columns.append(set(log.columns))
+            commands.add(re.search(r"cmd|command", path.name.lower()) is not None)
+    alike = any(all(each <= other for other in columns) for each in columns)
+    return len(columns) > 1 and (not alike or len(commands) > 1)
 
 
 def _words(options: LogOptions) -> list[str]:

@@ -43,13 +43,26 @@ def open_log(path: Path, options: LogOptions) -> Log:
 
 def open_logs(paths: Sequence[Path], options: LogOptions) -> Logs:
     paths = log_paths(paths)
-    logs = [(str(path), open_log(path, options)) for path in paths]
     if not options.join:
-        return logs
-    tables = [log for _, log in logs if isinstance(log, Table)]
-    if len(tables) < len(logs):
-        raise InputError("--join is for tables; a bag or a ULog holds all its topics already")
-    return [(examples(paths), JoinedTables(paths, tables))]
+        return [(str(path), open_log(path, options)) for path in paths]
+    tables: dict[Path, Table] = {}
+    refusals = []  # A topic that stayed silent leaves an empty file, which harms no other.
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("--join: a file is given twice")
+    for path in paths:
+        try:
+            log = open_log(path, options)
+        except InputError as error:
+            if not path.exists():
+                raise
+            refusals.append(error.message)
+            continue
+        if not isinstance(log, Table):
+            raise InputError("--join is for tables; a bag or a ULog holds all its topics already")
+        tables[path] = log
+    if not tables:
+        raise InputError(refusals[0])
+    return [(examples(paths), JoinedTables(tables, refusals))]
 
 
 def read_logs(paths: Sequence[Path], options: LogOptions) -> Recording:

@@ -54,7 +54,11 @@ class Table(Log):
 
     def taking_turns(self, options: LogOptions) -> tuple[str, list[str]] | None:
         """A column which shows that the first rows come from several sources, and its values."""
-        names = [name for name in self.columns if _SOURCE.fullmatch(name)]
+        names = [
+            name
+            for name, numeric in zip(self.columns, self.numeric, strict=True)
+            if _SOURCE.fullmatch(name) or (name.startswith("column_") and not numeric)
+        ]
         if options.where or not names:
             return None
         block = next(self.blocks([self.columns.index(name) for name in names], Account()), None)
@@ -134,6 +138,8 @@ class Table(Log):
             raise InputError(
                 "no row has " + " and ".join(options.where) if seen else "it has no rows"
             )
+        if times and all(each.is_null().all() for each in times):
+            raise InputError(f"--time: there is no time in {examples(map(repr, clock))}")
         if filters:
             account.notes.append(f"--where keeps {count:,} of {seen:,} rows.")
         elif (turns := self.taking_turns(options)) and turns[0] not in wanted:

@@ -4,16 +4,16 @@ import numpy as np
 
 from oeelm.logs.log import Account, counted, examples, refuse_empty
 from oeelm.logs.options import LogOptions
-from oeelm.logs.wild import wild_note, wild_values
+from oeelm.logs.wild import wild_note, wild_times, wild_values
 from oeelm_client.signals.selection import Selection
 from oeelm_client.signals.steps import SECOND, Flags, Ints, Signal
 
 
 def rising(times: Ints) -> Flags:
     """The samples to keep, so that a clock which ought to rise never goes back."""
-    kept = np.ones(len(times), dtype=bool)
-    # A single time from the future would otherwise shut out all that follow it.
-    kept[1:-1] = (times[1:-1] <= times[2:]) | (times[2:] < times[:-2])
+    # A time from the future would otherwise shut out all that follow it.
+    kept = ~wild_times(times, regular=False)
+    kept[1:-1] &= (times[1:-1] <= times[2:]) | (times[2:] < times[:-2])
     kept[kept] = times[kept] == np.maximum.accumulate(times[kept])
     return kept
 
