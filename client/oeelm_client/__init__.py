@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from oeelm_client.async_client import AsyncClient, AsyncRemoteModel
     from oeelm_client.client import Client, RemoteModel
     from oeelm_client.events import Body, Event
+    from oeelm_client.inverse import Inverse
     from oeelm_client.local import LocalPredictor
     from oeelm_client.predictor import Predictor
     from oeelm_client.results import Feature, Linearization, Status
@@ -41,6 +42,7 @@ __all__ = [
     "Event",
     "Feature",
     "InputError",
+    "Inverse",
     "LimitError",
     "Linearization",
     "LocalPredictor",
@@ -66,6 +68,7 @@ _MODULES = {
     "Predictor": "predictor",
     "Body": "events",
     "Event": "events",
+    "Inverse": "inverse",
     "Feature": "results",
     "Linearization": "results",
     "Status": "results",

@@ -14,6 +14,8 @@ from typing_extensions import Self
 
 from oeelm_client.channels import Past
 from oeelm_client.events import Body, Event
+from oeelm_client.goal import check_inverse
+from oeelm_client.inverse import Inverse
 from oeelm_client.local import LocalPredictor
 from oeelm_client.network import Floats
 from oeelm_client.remote import catalogue, forks, threaded
@@ -105,15 +107,58 @@ class RemoteModel(Attached):
     ) -> Floats | tuple[Floats, Floats]:
         return self._run(self._queries.predict(state, action, return_std, past, source))
 
+    @overload
     def rollout(
-        self, state: Vectors, actions: Vectors, *, past: Past | None = None, source: Source = None
-    ) -> Floats:
-        return self._run(self._queries.rollout(state, actions, past, source))
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: Literal[False] = False,
+        past: Past | None = None,
+        source: Source = None,
+    ) -> Floats: ...
+
+    @overload
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: Literal[True],
+        past: Past | None = None,
+        source: Source = None,
+    ) -> tuple[Floats, Floats]: ...
+
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: bool = False,
+        past: Past | None = None,
+        source: Source = None,
+    ) -> Floats | tuple[Floats, Floats]:
+        return self._run(self._queries.rollout(state, actions, return_std, past, source))
 
     def linearize(
         self, state: Vectors, action: Vectors, *, past: Past | None = None, source: Source = None
     ) -> Linearization:
         return self._run(self._queries.linearize(state, action, past, source))
+
+    def inverse(
+        self,
+        state: Vectors,
+        target: Vectors,
+        low: Vectors = None,
+        high: Vectors = None,
+        steps: int = 1,
+        context: Vectors = None,
+        *,
+        past: Past | None = None,
+        source: Source = None,
+    ) -> Inverse:
+        goal = check_inverse(self.channels, state, target, low, high, steps, context, past)
+        return self._run(self._queries.inverse(goal, source))
 
     def status(self) -> Status:
         return self._run(self._queries.status())

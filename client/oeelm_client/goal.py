@@ -31,9 +31,20 @@ class Goal(NamedTuple):
 
     @property
     def predictions(self) -> int:
-        """The most one-step predictions that solving it can take."""
+        """The most one-step predictions that solving one row can take."""
         motors = self.query.action.shape[-1] - self.context.shape[-1]
-        return self.query.rows * self.steps * least_squares.most_evaluations(motors)
+        return self.steps * least_squares.most_evaluations(motors)
+
+    def arguments(self, part: Query) -> tuple[Vectors, Floats | None, Floats | None, int, Floats]:
+        """Those of `inverse` from `target` to `context`, for a part of the query's rows."""
+        rows = slice(part.first_row, part.first_row + part.rows)
+
+        def cut(array: Floats, shared: int) -> Floats:
+            return array if array.ndim == shared else array[rows]
+
+        low, high = (None if bound is None else cut(bound, 1) for bound in (self.low, self.high))
+        target = {name: cut(column, 0) for name, column in self.target.items()}
+        return target, low, high, self.steps, cut(self.context, 1)
 
 
 def check_inverse(

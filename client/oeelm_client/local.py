@@ -1,9 +1,11 @@
 """A remote model's predictions, made on this computer."""
 
 from collections.abc import Callable
+from typing import Any, Literal, overload
 
 from oeelm_client.channels import Past
 from oeelm_client.errors import OeelmError
+from oeelm_client.inverse import Inverse
 from oeelm_client.network import Floats
 from oeelm_client.predictor import Predictor
 from oeelm_client.results import Linearization
@@ -35,10 +37,64 @@ class LocalPredictor:
     def predict(self, state: Vectors, action: Vectors, *, past: Past | None = None) -> Floats:
         return self.frozen.predict(state, action, past=past)
 
-    def rollout(self, state: Vectors, actions: Vectors, *, past: Past | None = None) -> Floats:
+    @overload
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: Literal[False] = False,
+        past: Past | None = None,
+    ) -> Floats: ...
+
+    @overload
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: Literal[True],
+        past: Past | None = None,
+    ) -> tuple[Floats, Floats]: ...
+
+    def rollout(
+        self,
+        state: Vectors,
+        actions: Vectors,
+        *,
+        return_std: bool = False,
+        past: Past | None = None,
+    ) -> Floats | tuple[Floats, Floats]:
+        if return_std:
+            return self.frozen.rollout(state, actions, return_std=True, past=past)
         return self.frozen.rollout(state, actions, past=past)
 
     def linearize(
         self, state: Vectors, action: Vectors, *, past: Past | None = None
     ) -> Linearization:
         return self.frozen.linearize(state, action, past=past)
+
+    def inverse(
+        self,
+        state: Vectors,
+        target: Vectors,
+        low: Vectors = None,
+        high: Vectors = None,
+        steps: int = 1,
+        context: Vectors = None,
+        *,
+        past: Past | None = None,
+    ) -> Inverse:
+        return self.frozen.inverse(state, target, low, high, steps, context, past=past)
+
+    def step(self, state: Vectors, action: Vectors, *, past: Past | None = None) -> Floats:
+        return self.frozen.step(state, action, past=past)
+
+    def to_casadi(self, *, steady: bool = True) -> tuple[Any, Floats]:
+        return self.frozen.to_casadi(steady=steady)
+
+    def weights(self, *, steady: bool = True) -> Floats:
+        return self.frozen.weights(steady=steady)
+
+    def to_weights_file(self, *, steady: bool = True) -> bytes:
+        return self.frozen.to_weights_file(steady=steady)

@@ -1,12 +1,14 @@
 """A frozen copy of a model that runs on NumPy alone. `oeelm.model.queries` is the compiled twin."""
 
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
-from oeelm_client import jacobians, predictor_file
+from oeelm_client import inverse, jacobians, predictor_file, weights
 from oeelm_client.channels import Past
 from oeelm_client.encoding import Encoding, Ints
+from oeelm_client.goal import check_inverse
+from oeelm_client.inverse import Inverse
 from oeelm_client.missing import fill_windows
-from oeelm_client.network import Floats
+from oeelm_client.network import Floats, Network
 from oeelm_client.query import Query
 from oeelm_client.results import Linearization
 from oeelm_client.rollout import roll_out
@@ -68,12 +70,9 @@ class Predictor:
         """
         query = self.channels.check_rollout(state, actions, past)
         encoding, horizons = self._encoding, self._parts.horizons
-        networks = self._network, self._parts.steady
 
         def answer(part: Query) -> list[Floats]:
-            windows = self._windows(part)[0]
-            fence = encoding.fence(windows[:, -1, : encoding.states], *self._parts.input_range)
-            paths, spread = roll_out(encoding, networks, horizons, fence, windows, part.plans())
+            paths, spread = self._roll_out(self._windows(part)[0], part.plans())
             return [paths, horizons.std(encoding, paths, spread)] if return_std else [paths]
 
         result = query.answer(
@@ -87,6 +86,58 @@ class Predictor:
         """`predict` and its analytic Jacobians, at one point or at a batch of them."""
         query = self.channels.check_query(state, action, past)
         return jacobians.linearize(self._encoding, self._network, query, self._windows, self._step)
+
+    def inverse(
+        self,
+        state: Vectors,
+        target: Vectors,
+        low: Vectors = None,
+        high: Vectors = None,
+        steps: int = 1,
+        context: Vectors = None,
+        *,
+        past: Past | None = None,
+    ) -> Inverse:
+        """The action within the bounds which, held for `steps`, comes nearest to `target`."""
+        goal = check_inverse(self.channels, state, target, low, high, steps, context, past)
+        if self._network.unit != "smooth":
+            raise inverse.no_inverse()
+        encoding, parts = self._encoding, self._parts
+        verbs = self._windows, encoding.encode, self._advance, self._roll_out
+        dynamics = inverse.Dynamics(encoding, parts.input_range, parts.horizons, *verbs)
+        return inverse.solve(dynamics, goal)
+
+    # For a controller of your own. `docs/export.md` describes these.
+
+    def step(self, state: Vectors, action: Vectors, *, past: Past | None = None) -> Floats:
+        """`predict` on the steady network: the exported step, which is stable when iterated."""
+        query, encoding = self.channels.check_query(state, action, past), self._encoding
+
+        def answer(part: Query) -> list[Floats]:
+            windows = self._windows(part)[0]
+            changes = self._parts.steady.predict(encoding.encode(windows))
+            return [encoding.advance(windows[:, -1, : encoding.states], changes)]
+
+        return query.answer(answer, self._row_numbers)[0]
+
+    def to_casadi(self, *, steady: bool = True) -> tuple[Any, Floats]:
+        """A CasADi function, and its present `weights()`. Needs the extra `casadi`.
+
+        It is `function(state, action, weights)`, with `past_states, past_actions` after those if
+        the model has a history. It takes the weights of any model with the same settings.
+        """
+        vector = self.weights(steady=steady)
+        from oeelm_client.symbolic import step_function
+
+        return step_function(self._encoding, self._network), vector
+
+    def weights(self, *, steady: bool = True) -> Floats:
+        """The network of `step`, or else of `predict`, as a vector whose size never changes."""
+        return weights.flatten(self._exported(steady))
+
+    def to_weights_file(self, *, steady: bool = True) -> bytes:
+        """`weights()` as the file that exported C loads."""
+        return weights.to_file(self.channels, self._exported(steady), self.samples)
 
     def to_bytes(self, format: int = FORMAT) -> bytes:
         """The predictor file. Format 1, for the first release, holds the plain network alone."""
@@ -107,5 +158,17 @@ class Predictor:
         return windows, depth
 
     def _step(self, windows: Floats) -> Floats:
-        changes = self._network.predict(self._encoding.encode(windows))
-        return self._encoding.advance(windows[:, -1, : self._encoding.states], changes)
+        return self._advance(windows, self._encoding.encode(windows))
+
+    def _advance(self, windows: Floats, inputs: Floats) -> Floats:
+        states = windows[:, -1, : self._encoding.states]
+        return self._encoding.advance(states, self._network.predict(inputs))
+
+    def _roll_out(self, windows: Floats, plans: Floats) -> tuple[Floats, Floats]:
+        encoding, parts = self._encoding, self._parts
+        fence = encoding.fence(windows[:, -1, : encoding.states], *parts.input_range)
+        networks = parts.network, parts.steady
+        return roll_out(encoding, networks, parts.horizons, fence, windows, plans)
+
+    def _exported(self, steady: bool) -> Network:
+        return self._parts.steady if steady else self._network

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from oeelm.model import ForwardModel
     from oeelm_client.errors import InputError, OeelmError
     from oeelm_client.events import Body, Event
+    from oeelm_client.inverse import Inverse
     from oeelm_client.predictor import Predictor
     from oeelm_client.results import Feature, Linearization, Status
 
@@ -18,6 +19,7 @@ __all__ = [
     "Feature",
     "ForwardModel",
     "InputError",
+    "Inverse",
     "Linearization",
     "OeelmError",
     "Predictor",
@@ -28,6 +30,7 @@ __all__ = [
 _HOMES = {
     "ClassicLearner": "oeelm.learners.classic",
     "ForwardModel": "oeelm.model",
+    "Inverse": "oeelm_client.inverse",
     "Predictor": "oeelm_client.predictor",
     **dict.fromkeys(("InputError", "OeelmError"), "oeelm_client.errors"),
     **dict.fromkeys(("Body", "Event"), "oeelm_client.events"),

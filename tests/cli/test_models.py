@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from oeelm_client.c_export import write_c
 from typer.testing import CliRunner
 
 from oeelm import ForwardModel
@@ -52,6 +53,20 @@ def test_the_token_goes_through_no_proxy_of_the_environment(models):
         variables = dict.fromkeys(("http_proxy", "HTTP_PROXY", "all_proxy"), url)
         result = models("list", OEELM_TOKEN="secret", no_proxy="", NO_PROXY="", **variables)
     assert result.exit_code == 0, result.output
+
+
+def test_c_and_weights_come_from_a_server_or_from_a_file(server, name, models, tmp_path):
+    model, saved = fed(server, name, 123), tmp_path / "arm.oeelm"
+    model.save(saved)
+    expected = write_c(model.predictor(), tmp_path / "expected", "arm", steady=False)
+    for number, origin in enumerate((name, saved)):
+        folder, weights = tmp_path / "new" / str(number), tmp_path / f"weights{number}"
+        result = models("export", origin, folder, "--format", "c", "--prefix", "arm", "--plain")
+        assert f"{origin} at 123 samples" in result.output
+        for file in expected:
+            assert (folder / file.name).read_bytes() == file.read_bytes()
+        models("export", origin, weights, "--format", "weights")
+        assert weights.read_bytes() == model.predictor().to_weights_file()
 
 
 def tell(server, name, body):
@@ -130,6 +145,8 @@ def test_mistakes_end_with_a_message(server, name, models, tmp_path):
         (("delete", ".."), "a model's name is"),
         (("import", name, tmp_path / "notes.txt"), "not an oeelm model file"),
         (("import", name, tmp_path / "absent"), "No such file"),
+        (("export", tmp_path / "absent", tmp_path, "--format", "c"), "No such file"),
+        (("export", tmp_path / "notes.txt", tmp_path, "--format", "c"), "not an oeelm model"),
         (("list", "--url", "localhost"), "the URL must be like"),
     ]:
         result = models(*arguments)

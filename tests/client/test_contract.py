@@ -18,7 +18,7 @@ from tests.client.clients import CAR, SPEC, drive, rows_of, swings
 
 GOOD = [0.1, 0.2], [0.3], [0.4, 0.5]
 VERBS = ["learn", "learn_many", "predict", "rollout", "linearize", "status", "features", "save"]
-VERBS += ["events", "bodies", "set_body", "rename_body"]
+VERBS += ["events", "bodies", "set_body", "rename_body", "inverse"]
 
 
 def parameters(function):
@@ -57,6 +57,8 @@ def learning_and_queries(model):
     yield model.predict(now, push, return_std=True)
     yield model.rollout(now, torques[:5])
     yield model.rollout(now, torques[:0])
+    yield model.rollout(now, torques[:0], return_std=True)
+    yield model.rollout(now, np.stack([torques[:40]] * 3), return_std=True)
     yield model.rollout(now, np.stack([torques[:5]] * 3))
     yield model.linearize(now, push)
     for rows, steps in ((4, past), (4, pasts), (4, ([], [])), (0, past)):
@@ -110,6 +112,22 @@ def a_car_with_dropouts(model):
     yield model.status()
 
 
+def solving_for_actions(model):
+    states, actions, next_states = drive(800)
+    model.learn_many(states, actions, next_states)
+    now, past = next_states[-1], (states[40:52], actions[40:52])
+    near = model.inverse(now, {"speed": now[3] + 0.05}, low=[0, -1], high=1, context=[11.5])
+    assert near.predicted[3] == pytest.approx(now[3] + 0.05, abs=1e-3)
+    assert_allclose(model.predict(now, near.action), near.predicted, atol=1e-4)
+    far = model.inverse(now, {"speed": 99}, high=0.5, steps=3, context={"volts": 11.5})
+    assert (near.reached, far.reached, far.action[0]) == (True, False, 0.5)
+    yield from (*near, *far)
+    yield from model.inverse(now, {"speed": [1, 2, 99], "yaw": now[2]}, context=[11])
+    yield from model.inverse(states[52], next_states[52], context=actions[:4, 2:], past=past)
+    yield from model.inverse(now, {"speed": 1}, low=np.zeros((2, 2)), context=[11], past=([], []))
+    yield from model.inverse(states[:0], {"speed": 1}, context=[11])
+
+
 @pytest.mark.parametrize(
     ("scenario", "spec"),
     [
@@ -117,6 +135,7 @@ def a_car_with_dropouts(model):
         (learning_and_queries, SPEC | {"action": 0}),
         (named_bodies, SPEC),
         (a_car_with_dropouts, CAR),
+        (solving_for_actions, CAR),
     ],
 )
 def test_every_answer_is_the_local_one(client, name, scenario, spec):
@@ -146,6 +165,9 @@ def test_every_answer_is_the_local_one(client, name, scenario, spec):
         lambda m: m.learn([0.1, np.ma.masked], [0], [0, 0]),
         lambda m: m.learn_many(*swings(9)[:2], np.ma.masked_greater(swings(9)[2], 0)),
         lambda m: m.predict([0, 0], np.ma.masked_all(1), past=([], [])),
+        lambda m: m.inverse([0, 0], {"qd": 1}),
+        lambda m: m.inverse([0, 0], {"dq": 1}, low=1, high=0),
+        lambda m: m.inverse([9, 9], {"dq": 1}),
         lambda m: m.events(after=-1),
         lambda m: m.events(after="1&x=2"),
         lambda m: m.set_body("two\nlines"),

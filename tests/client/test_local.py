@@ -25,6 +25,22 @@ def test_it_matches_the_server_and_stays_frozen(arm):
     assert_allclose(local.linearize(states[9], actions[9], past=past).d_state, slope, atol=1e-9)
 
 
+def test_it_has_every_verb_of_a_predictor(arm):
+    states, actions, next_states = swings(500)
+    arm.learn_many(states, actions, next_states)
+    local, past = arm.predictor(), (states[7:9], actions[7:9])
+    here = states[9], actions[9:30]
+    ours, theirs = (m.rollout(*here, return_std=True, past=past) for m in (local, arm))
+    assert_allclose(ours, theirs, atol=1e-4)
+    action = local.inverse(states[9], {"dq": next_states[9, 1]}, past=past).action
+    assert_allclose(action, actions[9], atol=0.05)
+
+    step, weights = local.to_casadi()
+    stepped = local.step(states[9], actions[9], past=past)
+    assert_allclose(step(states[9], actions[9], weights, *past).full().ravel(), stepped, atol=1e-12)
+    assert local.weights(steady=False).tobytes() in local.to_weights_file(steady=False)
+
+
 def test_it_follows_other_robots_but_not_another_model(client, arm, name, tmp_path):
     arm.save(tmp_path / "empty")
     local = arm.predictor(refresh=0.02)

@@ -35,6 +35,7 @@ def test_the_result_types_are_exported():
     model = ForwardModel(1, features=8)
     model.set_body("first")
     results = model.status(), model.features()[0], model.linearize([0], []), model.predictor()
+    results += (ForwardModel(1, 1, features=8).inverse([0], [0]),)
     for result in (*results, model.events()[0], model.bodies()[0]):
         assert getattr(oeelm, type(result).__name__) is type(result)
 

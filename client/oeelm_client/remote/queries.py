@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import httpx
@@ -12,6 +13,8 @@ from oeelm_client import files, frames
 from oeelm_client.channels import Channels, Past, Query
 from oeelm_client.errors import LimitError, OeelmError
 from oeelm_client.events import Body, Event, check_after, check_body_name, check_body_number
+from oeelm_client.goal import Goal
+from oeelm_client.inverse import Inverse
 from oeelm_client.local import LocalPredictor
 from oeelm_client.network import Floats
 from oeelm_client.predictor import FORMAT, Predictor
@@ -38,7 +41,9 @@ class Queries:
         if query.batch == 0:
             nothing = np.empty((0, len(self._channels.state)))
             return (nothing, nothing.copy()) if return_std else nothing
-        frame = frames.Predict(**_fields(query, "action", source), return_std=bool(return_std))
+        frame = frames.Predict(
+            **_start(query, source), action=query.action.tolist(), return_std=bool(return_std)
+        )
         most = self._session.hello.max_frame_bytes
         if query.batch and (size := len(frames.encode_binary(frame))) > most:
             raise LimitError(
@@ -47,7 +52,9 @@ class Queries:
             )
         answer = yield from self._predict_on_stream(frame)
         if answer is None:
-            reply = yield from self._ask("POST", "/predict", self._payload(query, "action", source))
+            reply = yield from self._ask(
+                "POST", "/predict", self._payload(query, source, action=query.action)
+            )
             answer = reply["next_state"], reply["std"]
         next_state = np.array(answer[0], float)
         return (next_state, np.array(answer[1], float)) if return_std else next_state
@@ -69,14 +76,18 @@ class Queries:
         return None
 
     def rollout(
-        self, state: Vectors, actions: Vectors, past: Past | None, source: object
-    ) -> Operation[Floats]:
+        self, state: Vectors, actions: Vectors, return_std: bool, past: Past | None, source: object
+    ) -> Operation[Floats | tuple[Floats, Floats]]:
         query = self._channels.check_rollout(state, actions, past)
         shape = (*_batch(query), query.action.shape[-2], len(self._channels.state))
         if 0 in shape:
-            return np.empty(shape)
-        reply = yield from self._ask("POST", "/rollout", self._payload(query, "actions", source))
-        return np.array(reply["next_states"], float)
+            return (np.empty(shape), np.empty(shape)) if return_std else np.empty(shape)
+        payload = self._payload(query, source, actions=query.action)
+        if return_std:  # which the first release's server would refuse even if false
+            payload["return_std"] = True
+        reply = yield from self._ask("POST", "/rollout", payload)
+        paths = np.array(reply["next_states"], float)
+        return (paths, np.array(reply["std"], float)) if return_std else paths
 
     def linearize(
         self, state: Vectors, action: Vectors, past: Past | None, source: object
@@ -85,7 +96,7 @@ class Queries:
         reply: dict[str, Any] = {"d_past": {}}
         if query.batch != 0:
             reply = yield from self._ask(
-                "POST", "/linearize", self._payload(query, "action", source)
+                "POST", "/linearize", self._payload(query, source, action=query.action)
             )
         s, a, k = len(self._channels.state), len(self._channels.action), self._channels.history
 
@@ -97,6 +108,27 @@ class Queries:
             array(reply, "d_state", s, s),
             array(reply, "d_action", s, a),
             (array(reply["d_past"], "states", k, s, s), array(reply["d_past"], "actions", k, s, a)),
+        )
+
+    def inverse(self, goal: Goal, source: object) -> Operation[Inverse]:
+        query, channels = goal.query, self._channels
+        reply: dict[str, Any] = {"action": [], "predicted": [], "reached": []}
+        if query.batch != 0:
+            motors = [channels.action[place] for place in channels.motor_index]
+            payload = self._payload(
+                query,
+                source,
+                target=goal.target,
+                low=_columns(goal.low, motors),
+                high=_columns(goal.high, motors),
+                steps=goal.steps,
+                context=_columns(goal.context, channels.context) or None,
+            )
+            reply = yield from self._ask("POST", "/inverse", payload)
+        return Inverse(
+            np.array(reply["action"], float).reshape(*_batch(query), len(channels.action)),
+            np.array(reply["predicted"], float).reshape(*_batch(query), len(channels.state)),
+            reply["reached"] if query.batch is None else np.array(reply["reached"], bool),
         )
 
     def status(self) -> Operation[Status]:
@@ -158,9 +190,9 @@ class Queries:
                 outcome = error.with_traceback(None)
             _hand_over(outcome, target())
 
-    def _payload(self, query: Query, action_field: str, source: object) -> dict[str, Any]:
+    def _payload(self, query: Query, source: object, **more: object) -> dict[str, Any]:
         """Over HTTP, the stream's own source has to be named."""
-        fields = _fields(query, action_field, source)
+        fields = _start(query, source) | more
         return fields | {"source": fields["source"] or f"#{self._session.stream}"}
 
     def _ask(self, method: str, route: str, payload: object = None) -> Operation[dict[str, Any]]:
@@ -204,12 +236,17 @@ def _batch(query: Query) -> tuple[int, ...]:
     return () if query.batch is None else (query.batch,)
 
 
-def _fields(query: Query, action_field: str, source: object) -> dict[str, Any]:
+def _columns(rows: Floats | None, names: Sequence[str]) -> dict[str, Floats] | None:
+    """By channel, in which form the server takes the largest batches."""
+    return None if rows is None else dict(zip(names, rows.T, strict=True))
+
+
+def _start(query: Query, source: object) -> dict[str, Any]:
+    """The fields that say where a query starts."""
     state, past = query.state, None
     if query.past is not None and query.past[0].size:
         past = frames.Past(query.past[0].tolist(), query.past[1].tolist())
     elif query.past is not None:  # lists without numbers would lose the shape
         state = np.broadcast_to(state, (*_batch(query), state.shape[-1]))
         past = frames.Past([], [])
-    fields = {"state": state.tolist(), action_field: query.action.tolist()}
-    return fields | {"past": past, "source": wire_source(source)}
+    return {"state": state.tolist(), "past": past, "source": wire_source(source)}

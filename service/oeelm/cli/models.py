@@ -1,11 +1,13 @@
 """`oeelm models`: the models of a running server."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +20,7 @@ from oeelm_client.text import printable
 
 if TYPE_CHECKING:
     from oeelm.cli.remote import Server
+    from oeelm_client.predictor import Predictor
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -94,16 +97,45 @@ def events(
         typer.echo(f"No events after {after}" if after else "No events", err=True)
 
 
+class Format(StrEnum):
+    MODEL = "model"
+    C = "c"
+    WEIGHTS = "weights"
+
+
 @app.command()
 def export(
-    name: Name, file: Annotated[Path, Argument(help="Where to write it.")], url: Url = LOCAL
+    name: Annotated[str, Argument(help="The model's name. For c and weights, also a model file.")],
+    file: Annotated[Path, Argument(help="The file to write. For c, the folder.")],
+    url: Url = LOCAL,
+    kind: Annotated[
+        Format, Option("--format", help="The model's file, its step in C, or weights for that C.")
+    ] = Format.MODEL,
+    plain: Annotated[
+        bool, Option("--plain", help="For c and weights: predict's own step, not the steady one.")
+    ] = False,
+    prefix: Annotated[str, Option(help="For c: what its files and symbols start with.")] = "oeelm",
 ) -> None:
-    """Save a model's file."""
+    """Save a model's file, or its step as C for the robot's own controller."""
     from oeelm_client.files import write_atomically
 
-    response = _server(url).get(name, "/snapshot")
-    write_atomically(file, response.content)
-    typer.echo(f"Exported {name} at {response.headers['Oeelm-Samples']} samples to {file}")
+    if kind is Format.MODEL:
+        response = _server(url).get(name, "/snapshot")
+        write_atomically(file, response.content)
+        origin, samples = name, int(response.headers["Oeelm-Samples"])
+    else:
+        origin, predictor = _predictor(name, url)
+        samples = predictor.samples
+        if kind is Format.WEIGHTS:
+            write_atomically(file, predictor.to_weights_file(steady=not plain))
+        else:
+            from oeelm_client.c_export import write_c
+
+            try:
+                write_c(predictor, file, prefix, steady=not plain)
+            except ImportError as error:  # which names the extra to install
+                raise OeelmError(str(error)) from None
+    typer.echo(printable(f"Exported {origin} at {samples} samples to {file}"))
 
 
 @app.command("import")
@@ -165,6 +197,18 @@ def _event_line(event: dict[str, Any]) -> str:
     seconds = event["time"]
     when = "" if seconds is None else f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
     return printable(f"{event['id']:>4}  {when:19}  {event['kind']:16}  {event['summary']}")
+
+
+def _predictor(name: str, url: str) -> tuple[str, "Predictor"]:
+    """From the model file at `name` if there is one, else from the server; and which it was."""
+    from oeelm_client.frames import NAME_PATTERN
+    from oeelm_client.predictor import FORMAT, Predictor
+
+    if Path(name).is_file() or not re.fullmatch(NAME_PATTERN, name):
+        from oeelm import ForwardModel
+
+        return f"the file {name}", ForwardModel.load(name).predictor()
+    return name, Predictor.from_bytes(_server(url).get(name, f"/predictor?format={FORMAT}").content)
 
 
 def _exists(name: str, listing: dict[str, list[Any]]) -> bool:

@@ -4,6 +4,8 @@ They change nothing and share no buffer, so threads may ask at once. A `ForwardM
 from its live arrays, and a `FrozenModel` from a small copy of those, with the same bits.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple, overload
 
 from oeelm.kernels.compiled import Floats, Ints
@@ -15,10 +17,12 @@ from oeelm.model.learners import named_features
 from oeelm.model.rollout import roll_out
 from oeelm.model.sources import AMBIGUOUS, Histories
 from oeelm.model.spec import ModelSpec
-from oeelm_client import jacobians
+from oeelm_client import inverse, jacobians
 from oeelm_client.channels import Past
 from oeelm_client.encoding import Encoding
+from oeelm_client.goal import check_inverse
 from oeelm_client.horizons import Horizons, untried
+from oeelm_client.inverse import Inverse
 from oeelm_client.missing import fill_windows
 from oeelm_client.predictor import Predictor
 from oeelm_client.predictor_file import Parts
@@ -143,15 +147,10 @@ class Queries:
         expect in each of those numbers.
         """
         query, name = self.channels.check_rollout(state, actions, past), check_source(source)
-        encoding, network = self._encoding, self._learner.packed()
+        encoding, roll = self._encoding, self._rollouts(return_std)
 
         def answer(part: Query) -> list[Floats]:
-            windows, _ = self._windows(part, name)
-            x = core.encode_all(self._layout, windows)
-            first = self._learner.predict(x)
-            paths, spread = roll_out(
-                self._layout, network, self._record, windows, x, first, part.plans(), return_std
-            )
+            paths, spread = roll(self._windows(part, name)[0], part.plans())
             return [paths, self._horizons().std(encoding, paths, spread)] if return_std else [paths]
 
         numbers = self._row_numbers + 8 * return_std * query.plans().shape[1] * encoding.states
@@ -167,6 +166,39 @@ class Queries:
         return jacobians.linearize(
             self._encoding, network, query, lambda part: self._windows(part, name), self._step
         )
+
+    def inverse(
+        self,
+        state: Vectors,
+        target: Vectors,
+        low: Vectors = None,
+        high: Vectors = None,
+        steps: int = 1,
+        context: Vectors = None,
+        *,
+        past: Past | None = None,
+        source: Source = None,
+    ) -> Inverse:
+        """The action within the bounds which, held for `steps`, comes nearest to `target`.
+
+        `target` maps some state channels to their wanted values. `low` and `high` are a number, or
+        one for each commanded channel; without them, the range of the actions learned holds.
+        `context` gives the values of the context channels. Where several actions would do, the
+        small and familiar one is taken. The classic learner refuses: `no_jacobian`.
+        """
+        goal = check_inverse(self.channels, state, target, low, high, steps, context, past)
+        if self.spec.learner == "classic":
+            raise inverse.no_inverse()
+        dynamics = inverse.Dynamics(
+            self._encoding,
+            self._learner.input_range(),
+            self._horizons(),
+            partial(self._windows, source=check_source(source)),
+            partial(core.encode_all, self._layout),
+            self._advance,
+            lambda windows, plans: self._rollouts(False)(windows, plans),
+        )
+        return inverse.solve(dynamics, goal)
 
     def features(self) -> list[Feature]:
         return named_features(self._learner, self._encoding)
@@ -204,8 +236,21 @@ class Queries:
         return windows, depth
 
     def _step(self, windows: Floats) -> Floats:
-        x = core.encode_all(self._layout, windows)
+        return self._advance(windows, core.encode_all(self._layout, windows))
+
+    def _advance(self, windows: Floats, x: Floats) -> Floats:
         return core.advance_all(self._layout, windows, self._learner.predict(x))
+
+    def _rollouts(self, with_spread: bool) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+        """`roll_out` from windows and plans, on a copy of the networks as they are now."""
+        layout, network = self._layout, self._learner.packed()
+
+        def roll(windows: Floats, plans: Floats) -> tuple[Floats, Floats]:
+            x = core.encode_all(layout, windows)
+            first = self._learner.predict(x)
+            return roll_out(layout, network, self._record, windows, x, first, plans, with_spread)
+
+        return roll
 
     def _step_with_std(self, windows: Floats) -> tuple[Floats, Floats]:
         x = core.encode_all(self._layout, windows)

@@ -7,9 +7,10 @@ from msgspec import Meta, Struct
 from oeelm.model import Feature
 from oeelm.store import Damage
 from oeelm_client.events import Body, Event
-from oeelm_client.frames import Past, Source, VectorOrRows
+from oeelm_client.frames import Number, Past, Source, Vector, VectorOrRows
 
 Numbers = Annotated[Any, Meta(extra_json_schema={"type": "array"})]  # an ndarray until encoded
+ByChannel = list[Number | Vector] | dict[str, Number | list[Number]]  # a vector, rows or columns
 
 
 class PointQuery(Struct, forbid_unknown_fields=True):
@@ -26,6 +27,24 @@ class RolloutQuery(Struct, forbid_unknown_fields=True):
 
     state: VectorOrRows
     actions: list[VectorOrRows]
+    return_std: bool = False
+    past: Past | None = None
+    source: Source | None = None
+
+
+class InverseQuery(Struct, forbid_unknown_fields=True):
+    """A state, and the wanted values of some of its channels after the action is held for `steps`.
+
+    `low` and `high` bound the commanded channels, and `context` gives the others. In a batch,
+    these and `target` may be rows, or hold a column for each channel.
+    """
+
+    state: VectorOrRows
+    target: ByChannel
+    low: ByChannel | float | None = None
+    high: ByChannel | float | None = None
+    steps: int = 1
+    context: ByChannel | None = None
     past: Past | None = None
     source: Source | None = None
 
@@ -51,10 +70,20 @@ class Predicted(Struct):
     samples: int
 
 
-class RolledOut(Struct):
-    """The state after each action: (H, S) or (B, H, S)."""
+class RolledOut(Struct, omit_defaults=True):
+    """The state after each action: (H, S) or (B, H, S). With `return_std`, its error to expect."""
 
     next_states: Numbers
+    samples: int
+    std: Numbers = None
+
+
+class Inverted(Struct):
+    """The action, the state that it leads to, and whether that meets the target."""
+
+    action: Numbers
+    predicted: Numbers
+    reached: Annotated[Any, Meta(extra_json_schema={"type": ["boolean", "array"]})]
     samples: int
 
 

@@ -23,7 +23,8 @@ from oeelm.server.rows import decode_rows
 from oeelm.server.settings import Settings
 from oeelm.store import StoredModel
 from oeelm_client import frames
-from oeelm_client.errors import InputError
+from oeelm_client.errors import InputError, LimitError
+from oeelm_client.goal import Goal, check_inverse
 from oeelm_client.query import Query
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ Arrays = Sequence[NDArray[Any]]
 _SMALL_WORK = 2_000_000  # about half a millisecond
 _SLICE_WORK = 100_000_000
 _WORK_PER_STEP = 40_000  # of a rollout, whatever its size
+_WORK_PER_SEARCH = 200_000  # of an inverse, for each step, besides its predictions
 _WORK_PER_WEIGHT = 200  # of a feature, which becomes a Python object
 _AT_ONCE = 4  # large queries, each of which holds a frozen model and its answer
 
@@ -91,16 +93,50 @@ class Queries:
     ) -> tuple[messages.RolledOut, int]:
         model, source = stored.model, _source(stored, asked.source, caller)
         query = await self._check(model, asked, "actions", model.channels.check_rollout)
-        horizon = query.action.shape[-2]
-        numbers = self._check_size(query.rows * max(horizon, 1), len(model.spec.state))
+        horizon, std = query.action.shape[-2], asked.return_std
+        numbers = self._check_size(query.rows * max(horizon, 1), len(model.spec.state) * (1 + std))
 
         def answer(model: Model, part: Query) -> Arrays:
-            return [model.rollout(part.state, part.action, past=part.past, source=source)]
+            where: dict[str, Any] = {"past": part.past, "source": source}
+            if std:
+                return model.rollout(part.state, part.action, return_std=True, **where)
+            return [model.rollout(part.state, part.action, **where)]
 
         work = horizon * _row_work(model), horizon * _WORK_PER_STEP
-        job = _Job(query, answer, *work)
-        (paths,), samples = await self._run(stored, model, job, caller)
-        return messages.RolledOut(paths, samples), numbers
+        (paths, *errors), samples = await self._run(
+            stored, model, _Job(query, answer, *work), caller
+        )
+        return messages.RolledOut(paths, samples, *errors), numbers
+
+    async def inverse(
+        self, stored: StoredModel, asked: messages.InverseQuery, caller: Caller
+    ) -> tuple[messages.Inverted, int]:
+        model, source = stored.model, _source(stored, asked.source, caller)
+        channels, wish = model.channels, (asked.target, asked.low, asked.high)
+
+        def check(state: Any, steps: int, past: Any) -> Goal:
+            return check_inverse(channels, state, *wish, steps, asked.context, past)
+
+        in_thread = any(map(_is_batch, (*wish, asked.context)))
+        goal = await self._check(model, asked, "steps", check, in_thread)
+        rows, most = goal.query.rows, self._settings.max_batch
+        self._settings.enforce("max_batch", rows * goal.steps)
+        if goal.steps > 1 and goal.predictions > most:  # nothing can interrupt the work on one row
+            raise LimitError(
+                f"the limit is {most} predictions for a row of an inverse (OEELM_MAX_BATCH), and"
+                f" {goal.steps} steps may need {goal.predictions}; a predictor() has no limit"
+            )
+        numbers = self._check_size(rows, len(channels.state) + len(channels.action) + 1)
+
+        def answer(model: Model, part: Query) -> Arrays:
+            found = model.inverse(part.state, *goal.arguments(part), past=part.past, source=source)
+            return found.action, found.predicted, np.asarray(found.reached)
+
+        work = goal.predictions * _row_work(model), goal.steps * _WORK_PER_SEARCH
+        (action, predicted, reached), samples = await self._run(
+            stored, model, _Job(goal.query, answer, *work), caller
+        )
+        return messages.Inverted(action, predicted, reached.tolist(), samples), numbers
 
     async def linearize(
         self, stored: StoredModel, asked: messages.PointQuery, caller: Caller
@@ -143,13 +179,20 @@ class Queries:
         return await self._on_frozen(stored, model, False, work, caller), numbers
 
     async def _check(
-        self, model: ServedModel, asked: Any, action: str, check: Callable[..., Query]
-    ) -> Query:
+        self,
+        model: ServedModel,
+        asked: Any,
+        field: str,
+        check: Callable[..., T],
+        in_thread: bool = False,
+    ) -> T:
+        """`check` takes the state, the named field and the past."""
         numbers = await decode_rows(asked, model.channels, self._settings)
         past = None if asked.past is None else (asked.past.states, asked.past.actions)
-        if numbers > _SMALL_WORK // 4:  # NumPy lets the loop run while it copies and tests them
-            return await asyncio.to_thread(check, asked.state, getattr(asked, action), past)
-        return check(asked.state, getattr(asked, action), past)
+        # NumPy lets the loop run while it copies and tests many numbers.
+        if in_thread or numbers > _SMALL_WORK // 4:
+            return await asyncio.to_thread(check, asked.state, getattr(asked, field), past)
+        return check(asked.state, getattr(asked, field), past)
 
     def _check_size(self, rows: int, numbers_per_row: int) -> int:
         self._settings.enforce("max_batch", rows)
@@ -223,6 +266,11 @@ class Queries:
 
 def _source(stored: StoredModel, named: frames.Source | None, caller: Caller) -> str | int | None:
     return caller.source if named is None else stored.positions.source_for(named)
+
+
+def _is_batch(given: object) -> bool:
+    values = given.values() if isinstance(given, dict) else given if isinstance(given, list) else ()
+    return any(isinstance(value, list | dict) for value in values)
 
 
 def _inputs(model: ServedModel) -> int:

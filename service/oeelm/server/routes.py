@@ -44,10 +44,12 @@ Name = Annotated[
 _SPEC = {"state": ["q", "dq"], "action": ["torque"], "angles": ["q"], "dt": 0.002}
 _POINT = {"state": {"q": 0.1, "dq": 0.0}, "action": [0.5]}
 _PLAN = {"state": [0.1, 0.0], "actions": [[0.5], [0.5], [0.0]]}
+_GOAL = {"state": [0.1, 0.0], "target": {"dq": 0.3}, "low": [-5], "high": [5]}
 
 _AFTER = {"after": (Annotated[int, Meta(ge=0)], "Only events with a higher id")}
 _FRESH = {"fresh": (bool, "Keep the knowledge, without the counters, sources and events")}
 _FORMAT = {"format": (Annotated[int, Meta(ge=1)], "The newest format that you read; 1 if absent")}
+_STEADY = {"steady": (bool, "The step that is stable when iterated, or predict's; true if absent")}
 _TRACE = {
     "after": (Annotated[int, Meta(ge=0)], "Only samples with a higher number"),
     "channel": (list[str], "The channels to give"),
@@ -79,8 +81,8 @@ def _whole_number(request: Request, name: str, default: int) -> int:
     return int(text)
 
 
-def _flag(request: Request, name: str) -> bool:
-    text = request.query_params.get(name, "false")
+def _flag(request: Request, name: str, default: bool = False) -> bool:
+    text = request.query_params.get(name, str(default))
     if text.lower() not in ("true", "false"):
         raise InputError(f"{name} is {text!r:.60}; expected true or false")
     return text.lower() == "true"
@@ -135,7 +137,8 @@ async def _query(
 ) -> Response:
     service, data = _service(request), await _content(request)
     began, stored = time.perf_counter(), await service.store.fetch(name)
-    asked, generation = await JSON.read(data, kind) if kind else None, stored.generation
+    columns = 2 * service.settings.max_batch * (kind is messages.InverseQuery)
+    asked, generation = await JSON.read(data, kind, columns) if kind else None, stored.generation
     # With the request read, the next thing to be received is its client's leaving.
     reply = await JSON.write(*await ask(stored, asked, Caller(request.receive)))
     operation = request.scope["path"].rpartition("/")[2]
@@ -173,6 +176,15 @@ async def rollout(request: Request, name: Name) -> Response:
 async def linearize(request: Request, name: Name) -> Response:
     """The next state and its Jacobians, for one row or a batch."""
     return await _query(request, name, messages.PointQuery, _service(request).queries.linearize)
+
+
+@router.post(
+    MODEL + "/inverse",
+    **documented(QUERIES, {200: ("Solved", messages.Inverted)}, messages.InverseQuery, _GOAL),
+)
+async def inverse(request: Request, name: Name) -> Response:
+    """The action that comes nearest to a target, for one row or a batch."""
+    return await _query(request, name, messages.InverseQuery, _service(request).queries.inverse)
 
 
 @router.get(MODEL + "/features", **documented(QUERIES, {200: ("Features", messages.Features)}))
@@ -257,6 +269,18 @@ async def download_predictor(request: Request, name: Name) -> Response:
     predictor, generation = stored.model.predictor(), stored.generation
     data = await asyncio.to_thread(predictor.to_bytes, file_format)
     return _file(data, f"{name}.predictor", generation, predictor.samples)
+
+
+@router.get(
+    MODEL + "/weights", **documented(FILES, {200: ("The weights file", bytes)}, query=_STEADY)
+)
+async def download_weights(request: Request, name: Name) -> Response:
+    """For the C that `oeelm models export --format c` wrote, to load while it runs."""
+    steady = _flag(request, "steady", True)
+    stored = await _service(request).store.fetch(name)
+    predictor, generation = stored.model.predictor(), stored.generation
+    data = await asyncio.to_thread(predictor.to_weights_file, steady=steady)
+    return _file(data, f"{name}.weights", generation, predictor.samples)
 
 
 @router.get(MODEL + "/trace", **documented(MONITORING, {200: ("The trace", Traced)}, query=_TRACE))
