@@ -37,7 +37,8 @@ test-lowest-service: .venv/.installed
 	$(UV) pip install --python $(ENV) --resolution lowest-direct \
 		--editable '.[sim,ros,ulog,mat,casadi,fleet]'
 	$(UV) pip install --python $(ENV) pytest pytest-xdist
-	$(ENV)/bin/python -c 'from oeelm.model import warm_up; warm_up()'
+	rm -rf $(NUMBA_CACHE_DIR)
+	$(ENV)/bin/pytest -q -m first_start tests/model/test_start_up.py
 	$(ENV)/bin/pytest -q --numprocesses 2 --dist loadfile tests/cli tests/logs/test_bags.py \
 		tests/client/test_contract.py tests/client/test_gym.py tests/server/test_stream.py
 

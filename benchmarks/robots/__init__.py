@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from benchmarks.robots import arms, soft_arm, vehicles, walkers
+from benchmarks.robots.flaws import delayed, filtered
 from benchmarks.robots.log import Log, Robot
 
 ROWS = 12_000
@@ -17,6 +18,8 @@ TUNING: dict[str, Robot] = {
     "car": vehicles.car,
     "walker": walkers.walker,
     "arm2_damage": arms.arm2_damage,
+    "arm6_dwell": arms.arm6_dwell,
+    "car_delayed": delayed(vehicles.car, 10),
 }
 HELD_OUT: dict[str, Robot] = {
     "arm7_fast": arms.arm7_fast,
@@ -24,6 +27,8 @@ HELD_OUT: dict[str, Robot] = {
     "quadrotor": vehicles.quadrotor,
     "ant": walkers.ant,
     "walker_damage": walkers.walker_damage,
+    "arm6_loop": arms.arm6_loop,
+    "quadrotor_filtered": filtered(vehicles.quadrotor, 5),
 }
 
 

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from benchmarks.robots.log import Step
-from benchmarks.robots.signals import pick_and_place, recurring, smooth_noise
+from benchmarks.robots.signals import loop, pick_and_place, recurring, smooth_noise
 
 TICK = 0.001  # seconds: the physics and the joint controllers
 X, Y, Z = "1 0 0", "0 1 0", "0 0 1"
@@ -77,6 +77,41 @@ def arm7_fast(rng: np.random.Generator) -> Iterator[Step]:
     targets = pick_and_place(rng, home, reach=0.3, move=200, new_after=9_600)
     stiffness = np.array([300.0, 300, 250, 200, 80, 60, 30])
     return _follow(rng, arm, targets, stiffness, ticks=2, noise=(2e-5, 1e-3))
+
+
+def _industrial(
+    rng: np.random.Generator, targets: Iterator[tuple[str, np.ndarray]], ticks: int
+) -> Iterator[Step]:
+    """A stiff 6-joint arm, logged as its controller does.
+
+    Encoders round the angles, the speeds are their differences, and the "action" is the torque that
+    was measured over the last step, which follows from the motion more than it causes it.
+    """
+    lengths, masses = (0.16, 0.42, 0.39, 0.13, 0.1, 0.1), (3.7, 8, 2.3, 1.2, 1.2, 0.3)
+    links = list(map(Link, (Z, Y, Y, Y, Z, Y), lengths, masses))
+    model, data = _build(links, 'armature="0.3" damping="2" frictionloss="1.5"')
+    stiffness = np.array([3000.0, 3000, 2000, 600, 600, 400])
+    data.qpos = before = next(targets)[1]
+    torque = np.zeros(6)
+    for path, target in targets:
+        angles = np.round(data.qpos / 1e-5) * 1e-5
+        state, before = np.r_[angles, (angles - before) / (ticks * TICK)], angles
+        yield Step(0, path, state, rng.normal(torque, 0.1))
+        for _ in range(ticks):
+            torque = stiffness * (target - data.qpos - 0.04 * data.qvel) + 0.9 * data.qfrc_bias
+            data.qfrc_applied = torque
+            mujoco.mj_step(model, data)
+
+
+def arm6_dwell(rng: np.random.Generator) -> Iterator[Step]:
+    """An industrial arm at 50 Hz that waits as long as it moves."""
+    home = np.array([0.0, 0.5, 1.0, 0.3, 0.5, 0.0])
+    return _industrial(rng, pick_and_place(rng, home, 0.5, 45, 9_000, dwell=45), ticks=20)
+
+
+def arm6_loop(rng: np.random.Generator) -> Iterator[Step]:
+    """An industrial arm at 125 Hz that repeats one smooth path."""
+    return _industrial(rng, loop(rng, np.array([0.0, 0.5, 1.0, 0.3, 0.5, 0.0]), 0.7, 1250), ticks=8)
 
 
 def arm2_damage(rng: np.random.Generator) -> Iterator[Step]:

@@ -25,14 +25,19 @@ def recurring(rng: np.random.Generator, bodies: Sequence[str]) -> Iterator[str]:
 
 
 def pick_and_place(
-    rng: np.random.Generator, home: np.ndarray, reach: float, move: int, new_after: int
+    rng: np.random.Generator,
+    home: np.ndarray,
+    reach: float,
+    move: int,
+    new_after: int,
+    dwell: int = 0,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """A path's name and joint targets: three paths in turn, and a new one after `new_after` steps.
 
     A path leaves `home`, visits three poses within `reach` of it and returns, each in a
-    minimum-jerk move of `move` steps.
+    minimum-jerk move of `move` steps, and waits `dwell` steps after each.
     """
-    t = np.arange(move)[:, None] / move
+    t = np.minimum(np.arange(move + dwell)[:, None] / move, 1)
     progress = t**3 * (10 - 15 * t + 6 * t**2)
 
     def draw() -> np.ndarray:
@@ -41,6 +46,17 @@ def pick_and_place(
 
     paths = {name: draw() for name in ("path_a", "path_b", "path_c", "new_path")}
     for lap in count():
-        name = list(paths)[lap // 2 % 3] if lap * 4 * move < new_after else "new_path"
+        name = list(paths)[lap // 2 % 3] if lap * 4 * len(t) < new_after else "new_path"
         for target in paths[name]:
             yield name, target
+
+
+def loop(
+    rng: np.random.Generator, home: np.ndarray, reach: float, period: int
+) -> Iterator[tuple[str, np.ndarray]]:
+    """One smooth path of three harmonics, repeated for ever."""
+    harmonics = np.arange(1, 4)[:, None]
+    sizes, phases = rng.uniform(0, (reach, 2 * np.pi), (3, len(home), 2)).transpose(2, 0, 1)
+    for step in count():
+        waves = sizes / harmonics * np.sin(2 * np.pi * harmonics * step / period + phases)
+        yield "loop", home + waves.sum(axis=0)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 NOTHING_COMPILES = """
 import numpy as np
 from numba.core.event import install_recorder
@@ -35,6 +37,7 @@ with install_recorder("numba:compiler_lock") as compilations:  # also taken to l
                 model.freeze(std=True).predict(states, actions, return_std=True, past=([], []))
                 if learner == "default":
                     model.linearize(states, actions, past=([], []))
+                    model.spec.archive and model.set_body("one"), model.bodies(), model.events()
     ForwardModel(1).learn([1], [], [2])
     ForwardModel(1, missing="predict").learn_many([[1], [np.nan]], [[], []], [[np.nan], [2]])
 assert not compilations.buffer
@@ -42,9 +45,11 @@ assert not compilations.buffer
 
 CHECKSUMS = """
 import zlib
+from oeelm.model import warm_up
 from oeelm.model.served import ServedModel
 from tests.model.systems import SATELLITE, satellite
 
+warm_up()
 states, actions, next_states = satellite(4000)
 actions[1500:3000] *= -1  # another body, and back
 for learner in ("default", "classic"):
@@ -69,8 +74,11 @@ def test_nothing_compiles_after_the_warm_up():
     run(NOTHING_COMPILES)
 
 
+@pytest.mark.first_start
 def test_a_first_start_computes_the_same_bits_as_a_later_one(tmp_path):
     """The first compiles its kernels, and the later one loads them."""
-    first, later = (run(CHECKSUMS, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    cache = Path(os.environ.get("NUMBA_CACHE_DIR", tmp_path))
+    assert not list(cache.rglob("*.nbi")), "the cache must be empty"
+    first, later = (run(CHECKSUMS, NUMBA_CACHE_DIR=str(cache)) for _ in range(2))
     assert first
     assert first == later

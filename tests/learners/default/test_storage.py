@@ -6,11 +6,12 @@ from numpy.testing import assert_array_equal
 
 from oeelm.kernels.handle import named_arrays
 from oeelm.learners.default import DefaultLearner
+from oeelm.learners.inputs import Inputs
 from tests.learners.default.rigs import swing
 
 
 def new(features=21):
-    return DefaultLearner(6, 4, features, "evolution", True, 0, rehearsals=2, motors=range(4, 6))
+    return DefaultLearner(Inputs(range(4, 6)), 4, features, "evolution", True, 0, rehearsals=2)
 
 
 def learn(learner, log):
