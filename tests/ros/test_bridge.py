@@ -117,6 +117,29 @@ def test_a_model_from_a_bag_goes_on_with_its_own_channels_and_rate(server, name,
         assert robot.settle().samples == 50
 
 
+def test_what_the_command_leaves_out_is_the_models_own(server, name):
+    dt = next(each for each in np.arange(20, 99) / 999 if 1 / (1 / each) != each)
+    spec = {"state": [HIP, KNEE], "action": ["/cmd.data"], "dt": dt, "features": 8}
+    server.http.put(f"/v1/models/{name}", json=spec).raise_for_status()
+    with robot_at(server.url, name, state=PATTERNS["state"]) as robot:
+        robot.run(101)
+        assert robot.settle().samples == int(2 / dt)
+
+
+def test_context_pose_and_missing_reach_the_model(server, name):
+    options = {"context": ["/cmd.data"], "missing": "predict", "pose_position": ["*.hip,*.knee"]}
+    joints = ["hip", "knee", "yaw"]
+    with robot_at(
+        server.url, name, state=PATTERNS["state"], pose_orientation=["*.yaw"], **options
+    ) as robot:
+        robot.run(120, joints)
+        robot.run(30, joints[:2])
+        robot.run(50, joints)
+        status, spec = robot.settle(), robot.bridge.uplink.model.spec
+    assert (status.samples, status.episodes) == (199, 1)
+    assert (spec["context"], spec["pose"]["position"]) == (["/cmd.data"], [HIP, KNEE])
+
+
 def test_another_models_channels_or_no_channels_are_an_error(server, name):
     with robot_at(server.url, name) as robot, pytest.raises(InputError, match="give --state"):
         robot.run(1)

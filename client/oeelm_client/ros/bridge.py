@@ -116,13 +116,12 @@ class Bridge:
         return {"not finite": failed, "replaced": replaced, "dropped": self.dropped_messages}
 
     def _patterns(self) -> Patterns:
-        """Without `--state`, the channels of the model that exists."""
-        spec = self.uplink.spec
-        if self._options.state or not spec:
-            return self._options
-        return replace(
-            self._options, state=spec["state"], action=self._options.action or spec["action"]
-        )
+        """A model that exists gives the state and the action, where the command does not."""
+        options, spec = self._options, self.uplink.spec
+        if not spec:
+            return options
+        state, action = options.state or spec["state"], options.action or spec["action"]
+        return replace(options, state=state, action=action)
 
     def _is_useful(self, topic: str) -> bool:
         columns, items = self._catalogue.columns(), self._patterns().items()
@@ -144,7 +143,8 @@ class Bridge:
         settings = {
             name: each for name, each in selection.settings().items() if each or name == "action"
         }
-        if self.rate and (not spec or spec.get("dt")):  # A model from rows without times has none.
+        # A model that exists keeps its `dt` to the last bit, or has none if its log had no times.
+        if self.rate and (not spec or (spec.get("dt") and self._options.rate)):
             settings["dt"] = 1 / self.rate
         self._selection = selection
         self.uplink.attach(self._settings | settings)

@@ -124,7 +124,7 @@ class DelimitedTable(Table):
         """A logger that was stopped leaves part of a line, and a power cut leaves zero bytes."""
         above, _, last = text.rstrip("\0\n\x1a").rpartition("\n")
         cells = split(last, self._layout.separator)
-        if not any(cells) or re.match(COMMENT, last):
+        if not any(cells) or re.match(COMMENT, last) or last.startswith("```"):
             return above
         if last.count('"') % 2 and above.count('"') % 2:
             return text  # It ends a quoted cell of several lines.
