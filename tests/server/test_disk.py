@@ -5,10 +5,13 @@ import resource
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from tests.server.wire import SPEC, create, in_process, learn_frames, refused, snapshot, stream
+from oeelm.model.snapshot import FORMAT, Snapshot
+from oeelm.store.folder.records import header_for, read_records
+from tests.server.wire import SPEC, create, fed, in_process, learn_frames, refused, snapshot, stream
 from tests.serving import Server, wait_until
 
 FRAMES = learn_frames(400)
@@ -126,3 +129,29 @@ def test_files_that_are_lost_or_cannot_be_written_never_go_unsaid(tmp_path):
         assert_holds(server, kept)
         (damage,) = server.http.get("/v1/models").json()["damaged"]
         assert "the journal's end is missing" in damage["reason"]
+
+
+def test_a_good_checkpoint_is_never_moved_aside(tmp_path):
+    with Server(tmp_path / "data") as server:
+        names = "newer", "unreadable", "foreign"
+        files = {name: fed(server, name, 10).to_bytes() for name in names}
+        assert server.stop() == 0
+        newer, unreadable, foreign = (next(server.data_dir.glob(f"models/{n}.*")) for n in names)
+        head, file = read_records(newer / "checkpoint")
+        file = replace(Snapshot.from_bytes(file), format=FORMAT + 1).to_bytes()
+        (newer / "checkpoint").write_bytes(
+            later := header_for(head) + head + header_for(file) + file
+        )
+        (unreadable / "checkpoint").rename(tmp_path / "away")
+        (unreadable / "checkpoint").symlink_to("checkpoint")  # a loop, which not even root can read
+        (foreign / "journal-2").mkdir()
+
+        server.start()
+        assert [path.name for path in server.data_dir.glob("damaged/*")] == []
+        for name in ("newer", "unreadable"):
+            assert refused(server.http.put(f"/v1/models/{name}", json=SPEC))[1] == "storage_failed"
+        (tmp_path / "away").replace(unreadable / "checkpoint")
+        for name in ("unreadable", "foreign"):
+            assert snapshot(server, name) == files[name]
+        assert server.stop() == 0
+        assert (newer / "checkpoint").read_bytes() == later
