@@ -1,0 +1,114 @@
+"""What an open live page costs a 1 kHz robot, and whether the page's memory stays flat.
+
+python -m benchmarks.page latency [--rounds 5]
+python -m benchmarks.page memory [--minutes 10]
+"""
+
+import argparse
+import os
+import time
+from contextlib import contextmanager, suppress
+from itertools import islice
+
+import numpy as np
+import psutil
+
+from benchmarks.report import print_table
+from benchmarks.speed.measure import SPEC, Workload, duration
+from oeelm.demo.pace import paced
+from oeelm.demo.process import temporary_server
+from oeelm_client import Client
+from tests.page.browser import chromium
+
+RATE = 1000  # samples a second
+BLOCK_SECONDS = 5
+SETTLE_SECONDS = 3.5  # longer than the server counts a request as watching
+WINDOW = {"width": 1440, "height": 1300}  # high enough for every panel to be in sight
+
+
+@contextmanager
+def scene():
+    """A browser's tab, the address of a robot's page, and a function that runs that robot."""
+    work = Workload(1)
+    with temporary_server() as (url, _), Client(url) as client, chromium() as browser:
+        model, samples = work.warmed(client.model("robot", **SPEC)), work.samples()
+
+        def run(seconds):
+            trips = []
+            for _ in islice(paced(1 / RATE), round(seconds * RATE)):
+                sample, began = next(samples), time.perf_counter()
+                model.learn(*sample)
+                trips.append(time.perf_counter() - began)
+            return trips
+
+        yield browser.new_page(viewport=WINDOW), f"{url}/#/models/robot", run
+
+
+def open_page(tab, address):
+    tab.goto(address)
+    tab.locator(".strip .measured b").first.wait_for()
+
+
+def browser_processes():
+    return [p for p in psutil.Process().children(recursive=True) if "chrom" in p.name()]
+
+
+def yield_the_cores():
+    """Linux runs such threads only on a core that nothing else wants."""
+    for process in browser_processes():
+        with suppress(psutil.Error, ProcessLookupError):
+            for thread in process.threads():
+                os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
+
+
+def latency(rounds):
+    """The page is closed and open in turn, so that both meet the same machine."""
+    rows = []
+    with scene() as (tab, address, run):
+        for browser, prepare in (("as any program", None), ("on spare time", yield_the_cores)):
+            closed, opened = [], []
+            for _ in range(rounds):
+                tab.goto("about:blank")
+                run(SETTLE_SECONDS)
+                closed += run(BLOCK_SECONDS)
+                open_page(tab, address)
+                if prepare:
+                    prepare()
+                run(SETTLE_SECONDS)
+                opened += run(BLOCK_SECONDS)
+            for name, share in (("median", 50), ("p99", 99), ("p99.9", 99.9)):
+                before, after = np.percentile(closed, share), np.percentile(opened, share)
+                rise = f"{after / before - 1:+.0%}"
+                rows.append([browser, name, duration(before), duration(after), rise])
+    header = ["The browser runs", "`learn` round trip", "Page closed", "Page open", "Change"]
+    print_table("A robot at 1 kHz", header, rows)
+
+
+def memory(minutes):
+    """Each row is taken after a garbage collection."""
+    rows = []
+    with scene() as (tab, address, run):
+        open_page(tab, address)
+        tools = tab.context.new_cdp_session(tab)
+        tools.send("Performance.enable")
+        for minute in range(1, minutes + 1):
+            until, samples = time.monotonic() + 60, 0
+            while time.monotonic() < until:
+                samples += len(run(1))
+            tools.send("HeapProfiler.collectGarbage")
+            page = {m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]}
+            renderers = [p for p in browser_processes() if "type=renderer" in " ".join(p.cmdline())]
+            resident = max(process.memory_info().rss for process in renderers)
+            sizes = [f"{size / 1e6:.1f} MB" for size in (page["JSHeapUsedSize"], resident)]
+            rows.append([minute, samples, *sizes, page["Nodes"], page["JSEventListeners"]])
+    header = ["Minute", "Samples", "Script's heap", "Tab's process", "DOM nodes", "Listeners"]
+    print_table("The page's memory", header, rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("what", choices=["latency", "memory"])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--minutes", type=int, default=10)
+    given = parser.parse_args()
+    latency(given.rounds) if given.what == "latency" else memory(given.minutes)
