@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -118,11 +118,13 @@ def _spread(target: Vectors, names: Sequence[str]) -> Vectors:
     """Where some channels have a column of targets, a single number stands for a column too."""
     if not isinstance(target, Mapping) or len(target) == 1:
         return target
-    columns = [v for v in target.values() if isinstance(v, list | tuple) or getattr(v, "ndim", 0)]
-    if not columns:
+    given: Mapping[str, Any] = target
+    lengths = [
+        len(v) for v in given.values() if isinstance(v, list | tuple) or getattr(v, "shape", ())
+    ]
+    if not lengths:
         return target
-    rows = len(columns[0])  # type: ignore[arg-type]
-    return {n: [target[n]] * rows if isinstance(target[n], Real) else target[n] for n in names}
+    return {n: [given[n]] * lengths[0] if isinstance(given[n], Real) else given[n] for n in names}
 
 
 def _bound(channels: Channels, bound: Vectors, what: str) -> Floats | None:

@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from oeelm_client.c_export import write_c
 from typer.testing import CliRunner
 
 from oeelm import ForwardModel
 from oeelm.cli import app
 from oeelm_client import Client
+from oeelm_client.c_export import write_c
 from tests.client.proxy import Proxy
 from tests.server.wire import create, fed, snapshot
 from tests.serving import wait_until

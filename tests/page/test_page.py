@@ -45,7 +45,7 @@ def test_a_streaming_robot_can_be_watched_paused_zoomed_and_read(tab, server, cl
         expect(chart.locator("h3")).to_have_text(["knee", "hip_speed", "knee_speed"])
         expect(chart.locator(".js-line")).to_have_count(6)
         expect(chart.locator(".std b").first).to_have_text(re.compile(r"\d"))
-        0 and expect(panel(tab, "Error by horizon").get_by_role("row").last).to_have_text(
+        expect(panel(tab, "Error by horizon").get_by_role("row").last).to_have_text(
             re.compile(r"knee_speed\d")
         )
         expect(panel(tab, "Inputs in use")).to_contain_text(re.compile(r"hip_motor[\d.]+%"))
@@ -179,7 +179,7 @@ def test_names_stay_text(tab, server, client, name):
     expect(tab.locator(".stints")).to_contain_text(body)
     expect(panel(tab, "Events")).to_contain_text(body)
     expect(panel(tab, "Inputs in use")).to_contain_text(state[0])
-    0 and expect(panel(tab, "Error by horizon")).to_contain_text(state[2])
+    expect(panel(tab, "Error by horizon")).to_contain_text(state[2])
     expect(tab.locator("main :is(i, u, a, img)")).to_have_count(0)
     tab.goto(server.url)
     expect(tab.get_by_role("row", name=name)).to_contain_text(body)

@@ -21,6 +21,7 @@ class Inputs(NamedTuple):
     # layout. A row `(j, k, other, sign)` adds `sign * d[k]` to input `j`, times the input `other`
     # unless that is -1.
     displacement: Ints = np.zeros((0, 4), np.int64)
+    context: tuple[int, ...] = ()  # the actions that are measured, and so are never blamed
 
     @property
     def present(self) -> int:

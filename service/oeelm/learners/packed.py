@@ -23,7 +23,7 @@ class Selection(NamedTuple):
     direct: int
     stride: int  # from one of a channel's changes to the one before it
     first: Ints  # of each sum, counted from the end of the direct inputs
-    count: Ints  # of its terms; 0 where there is no sum at present
+    terms: Ints  # how many it has; 0 where there is no sum at present
 
 
 class Packed(NamedTuple):
@@ -51,7 +51,7 @@ def new_packed(
 ) -> Handle[Packed]:
     used = selection.direct + len(selection.first)
     network = Packed(
-        selection._replace(first=selection.first.copy(), count=selection.count.copy()),
+        selection._replace(first=selection.first.copy(), terms=selection.terms.copy()),
         np.zeros((4, used)),
         aligned_zeros((used + 1, padded(features))),
         aligned_zeros((2, outputs, padded(used + 1) + padded(features))),
@@ -73,7 +73,7 @@ def selection_matrix(selection: Selection, inputs: int) -> Floats | None:
         return None
     matrix = np.eye(selection.direct + len(selection.first), inputs)
     matrix[selection.direct :] = 0.0
-    for j, (first, count) in enumerate(zip(selection.first, selection.count, strict=True)):
+    for j, (first, count) in enumerate(zip(selection.first, selection.terms, strict=True)):
         matrix[selection.direct + j, selection.direct + first :: selection.stride][:count] = 1.0
     return matrix
 
@@ -89,7 +89,7 @@ def named_arrays(network: Packed) -> Arrays:
     used, first = len(network.weights), padded(len(network.weights))
     return {
         "lags.first": network.selection.first,
-        "lags.count": network.selection.count,
+        "lags.count": network.selection.terms,
         "inputs": network.inputs,
         "weights": network.weights[:, : network.features],
         "linear": network.readouts[..., :used],
@@ -101,7 +101,7 @@ def named_arrays(network: Packed) -> Arrays:
 
 def check_selection(selection: Selection, inputs: int) -> None:
     """Raise `ValueError` if `select` would read outside so many inputs."""
-    room, first, count = inputs - selection.direct, selection.first, selection.count
+    room, first, count = inputs - selection.direct, selection.first, selection.terms
     if ((first < 0) | (first >= room) | (count < 0) | (count > room)).any() or (
         first + (count - 1) * selection.stride >= room
     ).any():
@@ -116,7 +116,7 @@ def select(selection: Selection, direct: Floats, past: Floats | Singles, out: Fl
         out[j] = direct[j]
     for j in range(len(selection.first)):
         total = 0.0
-        for term in range(selection.count[j]):
+        for term in range(selection.terms[j]):
             total += past[selection.first[j] + term * selection.stride]
         sums[j] = total
 

@@ -251,7 +251,7 @@ def _counts(values: Floats) -> bool:
 
 
 def _is_flag(signal: Signal) -> bool:
-    return np.unique(signal.values[np.isfinite(signal.values)]).tolist() == [0, 1]
+    return np.array_equal(np.unique(signal.values[np.isfinite(signal.values)]), [0, 1])
 
 
 def _wraps(signal: Signal) -> bool:

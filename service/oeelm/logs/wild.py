@@ -38,7 +38,8 @@ def _beyond_gap(values: Floats, distance: Floats) -> Flags:
     # A channel that is nearly always at one value, as a trigger is, has no ordinary range.
     if farthest[0] > 1e-9 * farthest[-1] or len(np.unique(values)) >= FEWEST_VALUES:
         for below in np.flatnonzero(farthest[1:] > GAP * farthest[:-1]):
-            if _are_short_runs(wild := distance > farthest[below]):
+            wild: Flags = distance > farthest[below]
+            if _are_short_runs(wild):
                 return wild
     return np.zeros(len(values), dtype=bool)
 
@@ -46,17 +47,18 @@ def _beyond_gap(values: Floats, distance: Floats) -> Flags:
 def _beyond_wide_gap(values: Floats, distance: Floats) -> Flags:
     farthest = _farthest(distance, SMOOTH_SHARE)
     for below in np.flatnonzero(farthest[1:] > SMOOTH_GAP * farthest[:-1]):
-        if _is_smooth(values[~(wild := distance > farthest[below])]):
+        wild: Flags = distance > farthest[below]
+        if _is_smooth(values[~wild]):
             return wild
     return np.zeros(len(values), dtype=bool)
 
 
 def _spikes(values: Floats, distance: Floats) -> Flags:
     ordinary = _farthest(distance, MOST_SHARE)[0]
-    wild = distance > GAP * ordinary
+    wild: Flags = distance > GAP * ordinary
     # A move from rest goes as far, but is on its way for longer.
     found = distance.max() > SPIKE * ordinary and _are_short_runs(wild)
-    return wild & (found and _is_smooth(values[~wild]))
+    return wild if found and _is_smooth(values[~wild]) else np.zeros_like(wild)
 
 
 def _farthest(distance: Floats, share: float) -> Floats:

@@ -42,14 +42,17 @@ def _inputs(encoding: Encoding) -> Inputs:
             at += 3
     channels = encoding.channels
     displacement = np.array(terms, np.int64).reshape(-1, 4)
-    return Inputs(encoding.action_inputs, channels.history, channels.auto_history, displacement)
+    context = tuple(a for a in range(encoding.actions) if a not in channels.motor_index)
+    return Inputs(
+        encoding.action_inputs, channels.history, channels.auto_history, displacement, context
+    )
 
 
 def _input_names(selection: Selection, encoding: Encoding) -> list[str | None]:
     """Of the inputs in use; `None` for a lag's place that is free."""
     names: list[str | None] = [*encoding.input_names()[: selection.direct]]
     singles = encoding.input_names()[selection.direct :]
-    for first, count in zip(selection.first.tolist(), selection.count.tolist(), strict=True):
+    for first, count in zip(selection.first.tolist(), selection.terms.tolist(), strict=True):
         oldest = first // selection.stride + count
         span = f"{singles[first].rpartition(']')[0]}..-{oldest}]"
         names.append(None if count == 0 else singles[first] if count == 1 else span)

@@ -112,7 +112,8 @@ class Queries:
         self, stored: StoredModel, asked: messages.InverseQuery, caller: Caller
     ) -> tuple[messages.Inverted, int]:
         model, source = stored.model, _source(stored, asked.source, caller)
-        channels, wish = model.channels, (asked.target, asked.low, asked.high)
+        channels = model.channels
+        wish: tuple[Any, Any, Any] = asked.target, asked.low, asked.high
 
         def check(state: Any, steps: int, past: Any) -> Goal:
             return check_inverse(channels, state, *wish, steps, asked.context, past)

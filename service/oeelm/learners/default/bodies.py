@@ -9,89 +9,103 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
+from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel
 from oeelm.kernels.simd import BLOCK, aligned_zeros, load, store
 from oeelm.learners.default import tuning
 
+NONE = -1  # in place of a slot, a number or a channel
+
 
 class Bodies(NamedTuple):
-    readouts: Singles  # (slots + 1, outputs, width); the last is a backup of the current one
-    number: Ints  # of the body in each slot; -1 where there is none
-    left_at: Ints  # when each was last current
+    readouts: Singles  # (slots + 1, 2 * outputs, width); the last backs up the current one
+    number: Ints  # of the body in each slot; `NONE` where there is none
+    named: Flags  # those that are never displaced
+    samples: Ints  # that came while each was current
+    left_at: Ints  # the count of all samples when each was last current
     usual_error: Floats  # (slots, outputs): the mean logarithm of its squared error
     current: Ints  # a slot
-    previous: Ints  # the slot that the current body took over from, if it came as a new one; or -1
-    changed_at: Ints  # when it took over
-    newest_at: Ints  # when the latest new body appeared
-    changes: Ints
+    standing_in: Ints  # the slot that the current one is a passing copy of, or `NONE`
+    newest_at: Ints  # when the latest new body appeared, on the learner's clock
+    numbered: Ints  # the highest number ever given
+    changes: Ints  # that were noticed: to a new body or to a known one
     returns: Ints
 
 
+def slots_for(archive: bool) -> int:
+    """One more than can be named, so that a change can always begin a body."""
+    return tuning.NAMED_BODIES + 1 if archive else 1
+
+
 def new_bodies(outputs: int, width: int, slots: int) -> Bodies:
-    number = np.full(slots, -1, np.int64)
+    number = np.full(slots, NONE, np.int64)
     number[0] = 0
     return Bodies(
-        readouts=aligned_zeros((slots + 1, outputs, width)),
+        readouts=aligned_zeros((slots + 1, 2 * outputs, width)),  # plain rows, then steady ones
         number=number,
+        named=np.zeros(slots, np.bool_),
+        samples=np.zeros(slots, np.int64),
         left_at=np.zeros(slots, np.int64),
         usual_error=np.zeros((slots, outputs)),
         current=np.zeros(1, np.int64),
-        previous=np.full(1, -1, np.int64),
-        changed_at=np.zeros(1, np.int64),
+        standing_in=np.full(1, NONE, np.int64),
         newest_at=np.zeros(1, np.int64),
+        numbered=np.zeros(1, np.int64),
         changes=np.zeros(1, np.int64),
         returns=np.zeros(1, np.int64),
     )
 
 
 @kernel
-def on_probation(bodies: Bodies, time: int) -> bool:
-    """Whether the current body is so new that it may yet prove a false alarm."""
-    return bool(bodies.previous[0] >= 0 and time - bodies.changed_at[0] < tuning.PROBATION)
-
-
-@kernel
 def free_slot(bodies: Bodies) -> int:
-    """An empty slot, or that of the body longest unused. With no archive, the current one."""
+    """An empty slot, or that of the unnamed body longest unused; failing both, the current one."""
     current = slot = int(bodies.current[0])
     for other in range(len(bodies.number)):
-        if bodies.number[other] < 0:
+        if bodies.number[other] == NONE:
             return other
-        if other != current and (slot == current or bodies.left_at[other] < bodies.left_at[slot]):
+        kept = other == current or other == bodies.standing_in[0] or bodies.named[other]
+        if not kept and (slot == current or bodies.left_at[other] < bodies.left_at[slot]):
             slot = other
     return slot
 
 
 @kernel
-def back_up(bodies: Bodies) -> None:
-    """Keep the current readout as it is now, while nothing suggests a change."""
-    _copy(bodies.readouts, bodies.current[0], len(bodies.number))
+def back_up(bodies: Bodies, time: int) -> None:
+    """Now and then keep the current readout as it is. Call it while nothing suggests a change."""
+    if time % tuning.BACKUP_EVERY == 0:
+        _copy(bodies.readouts, bodies.current[0], len(bodies.number))
 
 
 @kernel
-def switch(bodies: Bodies, slot: int, new: bool, time: int) -> None:
+def switch(bodies: Bodies, slot: int, new: bool, mistaken: bool, time: int, samples: int) -> None:
     """Make the slot current. A new body starts as a copy of the current one.
 
     The body that is left goes back to its backup, and so unlearns the samples that it took before
-    the change was noticed.
+    the change was noticed. If it was `mistaken` or a stand-in, it is dropped.
     """
-    current, backup = bodies.current[0], len(bodies.number)
-    bodies.changes[0] += 1
+    left, backup, spared = bodies.current[0], len(bodies.number), bodies.standing_in[0]
+    count, bodies.left_at[left] = bodies.samples[left], samples
     if new:
-        bodies.newest_at[0] = time
-        bodies.number[slot] = bodies.changes[0] - bodies.returns[0]
+        bodies.newest_at[0], bodies.samples[slot] = time, 0
         for k in range(bodies.usual_error.shape[1]):
-            bodies.usual_error[slot, k] = bodies.usual_error[current, k]
-        _copy(bodies.readouts, current, slot)
-    else:
-        bodies.returns[0] += 1
-        if on_probation(bodies, time):
-            bodies.number[current] = -1
-    if slot != current:
-        _copy(bodies.readouts, backup, current)
+            bodies.usual_error[slot, k] = bodies.usual_error[left, k]
+        _copy(bodies.readouts, left, slot)
+    if spared != NONE:
+        bodies.samples[spared] += count
+        bodies.left_at[spared] = samples
+    elif mistaken:
+        bodies.samples[slot] += count
+    if slot != left:
+        _copy(bodies.readouts, backup, left)
+        if mistaken or spared != NONE:
+            bodies.number[left] = NONE
     _copy(bodies.readouts, slot, backup)
-    bodies.left_at[current], bodies.changed_at[0] = time, time
-    bodies.current[0], bodies.previous[0] = slot, current if new else -1
+    bodies.current[0], bodies.standing_in[0] = slot, NONE
+
+
+@kernel
+def number_anew(bodies: Bodies, slot: int) -> None:
+    bodies.numbered[0] += 1
+    bodies.number[slot] = bodies.numbered[0]
 
 
 @kernel

@@ -13,9 +13,8 @@ from oeelm_client.files import Arrays
 _BLOCK, _FRESH = 16, 8
 _UNCHANGED = """
     samples glitches inputs.centre inputs.gain outputs.centre outputs.gain features.weights
-    features.id features.parent features.utility features.archived bodies.number bodies.changes
-    bodies.returns whitening.moments whitening.inverse whitening.pivot reversal.weights
-    reversal.evidence reversal.onset
+    features.id features.parent features.utility features.archived bodies.changes
+    bodies.returns whitening.moments whitening.inverse whitening.pivot
 """
 # Each array's present name, and its name in format 1.
 _NAMES = {
@@ -26,11 +25,7 @@ _NAMES = {
     "outputs.log_calibration": "calibration",
     "features.born_at": "features.birth",
     "features.replaced": "replaced",
-    "bodies.left_at": "bodies.left",
-    "bodies.log_squared_error": "bodies.usual",
     "bodies.current_slot": "bodies.current",
-    "bodies.previous_slot": "bodies.origin",
-    "bodies.changed_at": "bodies.changed",
     "bodies.newest_at": "bodies.born",
     "filter.weights": "linear.weights",
     "filter.covariance": "linear.covariance",
@@ -52,12 +47,6 @@ _NAMES = {
     "candidates.errors": "nursery.errors",
     "candidates.hard_inputs": "nursery.hard_inputs",
     "candidates.hardness": "nursery.hardness",
-    "detection.rise": "bodies.surprise",
-    "detection.rise_onset": "bodies.surprise_onset",
-    "detection.lead": "bodies.lead",
-    "detection.lead_onset": "bodies.lead_onset",
-    "reversal.median_error": "reversal.median",
-    "reversal.archived_effects": "reversal.effects",
     "standstill.last": "rest.last",
     "standstill.mean": "rest.mean",
     "standstill.variance": "rest.variance",
@@ -74,8 +63,7 @@ def upgrade(old: Arrays, new: Arrays) -> Arrays:
     used = np.r_[:inputs, np.arange(features) + -(-inputs // _BLOCK) * _BLOCK]
     filled = int(old["memory.filled"].item())
     return renamed(old, new, _NAMES) | {
-        "readout.weights": old["bodies.readouts"][..., used],
-        "steady.weights": old["bodies.readouts"][..., used],
+        **_bodies(old, new, used),
         "inputs.emphasis": np.ones(inputs - 1),
         "softness": np.zeros(1),
         "recovery.reviews": np.zeros(1, np.int64),
@@ -86,6 +74,25 @@ def upgrade(old: Arrays, new: Arrays) -> Arrays:
         "memory.targets": old["memory.y"][_FRESH : _FRESH + filled],
         "memory.slot": old["memory.body"][:filled],
         "memory.time": old["memory.time"][:filled],
+    }
+
+
+def _bodies(old: Arrays, new: Arrays, used: np.ndarray) -> Arrays:
+    """An archive has one slot more than it had, which is empty. The backup stays the last."""
+    number, held, current = old["bodies.number"], old["memory.held"], old["bodies.current"]
+    places = [len(number)] * (len(new["bodies.number"]) - len(number))
+    readouts = np.insert(old["bodies.readouts"][..., used], places, 0, axis=0)
+    # No body's samples were counted. Those in its memory were its own, and the rest is a guess.
+    samples = held.copy()
+    samples[current] += np.maximum(old["samples"] - held.sum(), 0)
+    return {
+        "readout.weights": readouts,
+        "steady.weights": readouts,
+        "bodies.number": np.insert(number, places, -1),
+        "bodies.samples": np.insert(samples, places, 0),
+        "bodies.left_at": np.insert(old["bodies.left"], places, 0),
+        "bodies.log_squared_error": np.insert(old["bodies.usual"], places, 0, axis=0),
+        "bodies.highest_number": old["bodies.changes"] - old["bodies.returns"],
     }
 
 

@@ -46,7 +46,8 @@ class Candidate(NamedTuple):
 
 def new_lag_trial(steps: int, channels: int, outputs: int) -> LagTrial:
     shape = min(channels, tuning.CHANNELS_ON_TRIAL), steps, padded(steps + outputs)
-    return LagTrial(*np.zeros((2, 1), np.int64), np.zeros(shape), np.zeros(outputs))
+    turn, tried = np.zeros((2, 1), np.int64)
+    return LagTrial(turn, tried, np.zeros(shape), np.zeros(outputs))
 
 
 def new_lag_space(trial: LagTrial, samples: int) -> LagSpace:
@@ -181,7 +182,7 @@ def place_for(candidate: Candidate, trial: LagTrial, lags: Lags, stored: int, ti
         return -1
     loser, least = -1, candidate.score - luck
     for place in range(len(lags.utility)):
-        if lags.selection.count[place] == 0:
+        if lags.selection.terms[place] == 0:
             return place
         if time - lags.born_at[place] > tuning.LAG_MATURITY and lags.utility[place] < least:
             loser, least = place, lags.utility[place]
@@ -193,7 +194,7 @@ def install(candidate: Candidate, place: int, lags: Lags, inputs: Normalisation,
     """Select the candidate, and give it a scale."""
     selection, seen, j = lags.selection, inputs.seen, lags.selection.direct + place
     selection.first[place] = candidate.newer * selection.stride + candidate.channel
-    selection.count[place] = candidate.older - candidate.newer
+    selection.terms[place] = candidate.older - candidate.newer
     lags.channel[j] = candidate.channel
     lags.newer[j], lags.older[j] = candidate.newer, candidate.older
     lags.born_at[place], lags.utility[place] = time, candidate.score

@@ -53,9 +53,10 @@ def new_lags(inputs: Inputs, outputs: int) -> Lags:
     count = (places < tuning.FIRST_LAGS * channels).astype(np.int64)
     first = places // channels * channels + channels - 1 - places % channels  # the actions first
     selection = Selection(used - chosen, channels, first * count, count)
-    tables = np.zeros((3, used), np.int64)
+    channel, newer, older = np.zeros((3, used), np.int64)
     born_at, utility = np.zeros(chosen, np.int64), np.zeros(chosen)
-    lags = Lags(selection, inputs.motors.start, inputs.present, *tables, born_at, utility)
+    first_motor = inputs.motors.start
+    lags = Lags(selection, first_motor, inputs.present, channel, newer, older, born_at, utility)
     describe(lags)
     return lags
 
@@ -64,7 +65,7 @@ def describe(lags: Lags) -> None:
     selection, present = lags.selection, lags.present
     whole = selection.direct - present
     first = np.concatenate((np.arange(whole), selection.first))
-    count = np.concatenate((np.ones(whole, np.int64), selection.count))
+    count = np.concatenate((np.ones(whole, np.int64), selection.terms))
     lags.channel[: lags.first_motor] = NO_CHANNEL
     lags.channel[lags.first_motor : present] = selection.stride + np.arange(
         lags.first_motor - present, 0
@@ -77,5 +78,5 @@ def describe(lags: Lags) -> None:
 def depth(lags: Lags) -> int:
     """How many steps back the lags reach, of the chosen ones only those that matter."""
     direct = lags.selection.direct
-    matters = (lags.selection.count > 0) & (lags.utility > tuning.LAG_MATTERS)
+    matters = (lags.selection.terms > 0) & (lags.utility > tuning.LAG_MATTERS)
     return int(max(lags.older[:direct].max(initial=0), lags.older[direct:][matters].max(initial=0)))

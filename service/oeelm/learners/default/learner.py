@@ -9,7 +9,10 @@ from oeelm.kernels.triangle import stored_size
 from oeelm.learners import findings
 from oeelm.learners.base import Counts, Frozen, Population, Regime
 from oeelm.learners.default import lags, normalisation, prediction, storage, tuning, update
-from oeelm.learners.default.detection import NEW
+from oeelm.learners.default.bodies import NONE, slots_for
+from oeelm.learners.default.diagnosis import policy
+from oeelm.learners.default.diagnosis.state import memory as diagnosis_memory
+from oeelm.learners.default.diagnosis.state import new_diagnosis
 from oeelm.learners.default.packing import pack
 from oeelm.learners.default.prediction import Fit
 from oeelm.learners.default.state import fit_of, new_state, new_work
@@ -115,15 +118,14 @@ class DefaultLearner(_Queries):
         super().__init__(Handle(fit_of(self._state)), inputs.count(outputs))
         self._handle = Handle(self._state)
         self._work = Handle(new_work(self._state, inputs, regime, rehearsals))
+        self._diagnosis = Handle(new_diagnosis(self._state, inputs))
         self.rescalings = self._state.recovery.rescalings
-        self.outbox = self._work.state.outbox
-        self._kept: set[int] = set()
-        self.nameable_bodies = tuning.ARCHIVE_SLOTS if archive else 0
+        self.outbox = self._diagnosis.state.scratch.outbox
+        self.nameable_bodies = tuning.NAMED_BODIES if archive else 0
         update.populate(self._handle, self._work)
         rows, flags = np.empty((0, 0)), np.empty(0, np.bool_)
-        self._learn = unchecked(
-            update.learn, self._handle, self._fit, self._work, rows, rows, rows, flags
-        )
+        self._handles = self._handle, self._fit, self._work, self._diagnosis
+        self._learn = unchecked(update.learn, *self._handles, rows, rows, rows, flags)
 
     @staticmethod
     def memory(inputs: Inputs, outputs: int, features: int, rehearsals: int) -> int:
@@ -134,13 +136,13 @@ class DefaultLearner(_Queries):
         kept, direct = tuning.MEMORY_CAPACITY if rehearsals else 0, used - chosen
         doubles = kept * (direct + outputs + 2) + 3 * (used + 1) * first + 5000
         doubles += outputs * (first + 2 * tuning.CANDIDATES)
-        singles = width * ((2 * tuning.ARCHIVE_SLOTS + 2) * outputs + 3 * batch + 4 * (used + 1))
+        slots = slots_for(archive=True)
+        singles = width * ((2 * slots + 2) * outputs + 3 * batch + 4 * (used + 1))
         singles += kept * (inputs.count(outputs) - direct) + 2 * stored_size(width)
-        singles += (tuning.ARCHIVE_SLOTS + 1) * used * padded(outputs)  # for `Reversal`
-        return 8 * doubles + 4 * singles
+        return 8 * doubles + 4 * singles + diagnosis_memory(inputs, outputs, features, slots)
 
     def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
-        self._learn(self._handle, self._fit, self._work, x, y, predicted, glitch)
+        self._learn(*self._handles, x, y, predicted, glitch)
 
     def counts(self) -> Counts:
         s = self._state
@@ -158,23 +160,29 @@ class DefaultLearner(_Queries):
         return findings.take(self.outbox, int(self._state.samples[0]))
 
     def bodies(self) -> list[findings.KnownBody]:
-        s = self._state
-        ago = s.inputs.seen.samples[0] - s.bodies.left_at
-        ago[s.bodies.current[0]] = 0
-        rows = zip(s.bodies.number.tolist(), s.memory.held.tolist(), ago.tolist(), strict=True)
-        return [findings.KnownBody(*row) for row in rows if row[0] >= 0]
+        archive, known = self._state.bodies, []
+        for number in np.unique(archive.number[archive.number != NONE]).tolist():
+            slots = archive.number == number  # two, while one stands in for the other
+            ago = self._state.samples[0] - archive.left_at[self._slot(number)]
+            left_ago = 0 if slots[archive.current[0]] else int(ago)
+            known.append(findings.KnownBody(number, int(archive.samples[slots].sum()), left_ago))
+        return known
 
     def set_body(self, number: int | None) -> int:
-        s = self._state
-        slot = NEW if number is None else s.bodies.number.tolist().index(number)
-        if number is None and s.samples[0] == 0 and not self._kept:
-            slot = 0
-        update.set_body(self._handle, self._work, slot)
-        self.keep_body(self.counts().body)
+        if number is None and self._state.samples[0] == 0 and not self._state.bodies.named[0]:
+            number = 0  # there is nothing yet to tell it apart from
+            self.keep_body(number)
+        slot = policy.NEW if number is None else self._slot(number)
+        policy.set_body(self._handle, self._diagnosis, slot)
         return self.counts().body
 
     def keep_body(self, number: int) -> None:
-        self._kept.add(number)
+        self._state.bodies.named[self._slot(number)] = True
+
+    def _slot(self, number: int) -> int:
+        archive = self._state.bodies
+        slots, spared = np.flatnonzero(archive.number == number), archive.standing_in[0]
+        return int(spared if spared in slots else slots[0])
 
     def freeze(self, std: bool = True) -> Frozen:
         fit = self._fit.state
@@ -189,7 +197,7 @@ class DefaultLearner(_Queries):
         return _Queries(copy, self._inputs)
 
     def export(self) -> Arrays:
-        return storage.export(self._state)
+        return storage.export(self._state, self._diagnosis.state)
 
     def restore(self, arrays: Arrays, version: int) -> None:
-        storage.restore(self._state, arrays, version)
+        storage.restore(self._state, self._diagnosis.state, arrays, version)

@@ -89,3 +89,11 @@ def reblend(linear: LinearFilter, network_errors: Floats, errors: Floats, known:
         losses[k, 0] += tuning.BLEND_RATE * (network_errors[k] ** 2 + 1e-20 - losses[k, 0])
         losses[k, 1] += tuning.BLEND_RATE * (errors[k] ** 2 + 1e-20 - losses[k, 1])
         linear.share[k] = 1.0 / (1.0 + (losses[k, 1] / losses[k, 0]) ** tuning.BLEND_SHARPNESS)
+
+
+@kernel
+def distrust(linear: LinearFilter) -> None:
+    """Leave predictions to the network, until the filter has shown again that it does well."""
+    for k in range(len(linear.share)):
+        linear.losses[k, 1] = max(linear.losses[k, 1], tuning.DISTRUST * linear.losses[k, 0])
+        linear.share[k] = 0.0

@@ -68,6 +68,14 @@ def _write(memory: Memory, row: int, x: Floats, y: Floats) -> None:
 
 
 @kernel
+def recall(memory: Memory, row: int, x: Floats) -> None:
+    """Fill `x` with all the inputs of a row."""
+    direct = memory.x.shape[1]
+    for j in range(len(x)):
+        x[j] = memory.x[row, j] if j < direct else memory.past[row, j - direct]
+
+
+@kernel
 def _make_room(memory: Memory, generator: Generator) -> int:
     """Free a random row that is unused, or of the body with the most."""
     largest = 0
@@ -89,7 +97,13 @@ def pick(memory: Memory, slot: int, generator: Generator) -> int:
     while True:
         place = below(generator, memory.filled[0])
         if memory.slot[place] == slot:
-            return tuning.FRESH + place
+            return row_of(place)
+
+
+@kernel
+def row_of(place: int) -> int:
+    """The row of `x` and `y` for a place of `slot` and `time`."""
+    return tuning.FRESH + place
 
 
 @kernel

@@ -16,7 +16,7 @@ def pack(handle: Handle[Fit], target: Handle[Packed]) -> None:
     s, out = handle.state, target.state
     selection, seen, outputs = s.lags.selection, s.inputs.seen, len(s.calibration)
     for j in range(len(selection.first)):
-        out.selection.first[j], out.selection.count[j] = selection.first[j], selection.count[j]
+        out.selection.first[j], out.selection.terms[j] = selection.first[j], selection.terms[j]
     for j in range(len(s.inputs.gain)):
         out.inputs[0, j], out.inputs[1, j] = s.inputs.centre[j], s.inputs.gain[j]
         out.inputs[2, j], out.inputs[3, j] = seen.low[j], seen.high[j]

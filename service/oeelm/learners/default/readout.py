@@ -108,6 +108,13 @@ def widen(covariance: Covariance, i: int, j: int, amount: float) -> None:
 
 
 @kernel
+def loosen(covariance: Covariance, count: int) -> None:
+    """Make the first `count` weights, the linear ones, quick to adapt to a new body."""
+    for j in range(count):
+        widen(covariance, j, j, tuning.NEW_BODY_VARIANCE)
+
+
+@kernel
 def remove(
     covariance: Covariance, readouts: Singles, start: int, rows: int, place: int, column: Singles
 ) -> None:

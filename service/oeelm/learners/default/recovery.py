@@ -42,8 +42,9 @@ def new_recovery(inputs: int, present: int, outputs: int) -> Recovery:
     smooth, reviews, rescalings = np.zeros((3, 1), np.int64)
     reviews[0] = tuning.REVIEWS  # the start of a log may be corrupt
     last, roughness, before = np.zeros((3, present))
-    errors, scalings = np.zeros((2, outputs)), (new_scaling(inputs), new_scaling(outputs))
-    return Recovery(last, smooth, *errors, reviews, *scalings, roughness, before, rescalings)
+    block, worst = np.zeros((2, outputs))
+    scalings = new_scaling(inputs), new_scaling(outputs)
+    return Recovery(last, smooth, block, worst, reviews, *scalings, roughness, before, rescalings)
 
 
 @kernel

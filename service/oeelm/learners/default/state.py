@@ -9,9 +9,8 @@ from oeelm.kernels.rng import Generator, new_generator
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default import tuning
 from oeelm.learners.default.batch import Batch, new_batch
-from oeelm.learners.default.bodies import Bodies, new_bodies
+from oeelm.learners.default.bodies import Bodies, new_bodies, slots_for
 from oeelm.learners.default.candidates import Candidates, Trial, new_candidates, new_trial
-from oeelm.learners.default.detection import Detector, new_detector
 from oeelm.learners.default.features import Features, new_features
 from oeelm.learners.default.gradient import Gradients, new_gradients
 from oeelm.learners.default.lag_evolution import LagSpace, LagTrial, new_lag_space, new_lag_trial
@@ -22,23 +21,19 @@ from oeelm.learners.default.normalisation import Normalisation, new_normalisatio
 from oeelm.learners.default.prediction import Fit, Forward, new_forward
 from oeelm.learners.default.readout import Covariance, new_covariance
 from oeelm.learners.default.recovery import Recovery, new_recovery
-from oeelm.learners.default.reversal import Reversal, new_reversal
 from oeelm.learners.default.standstill import Standstill, new_standstill
 from oeelm.learners.default.steady import Displacer, Steady, new_displacer, new_steady
 from oeelm.learners.default.whitening import Whitening, new_whitening
-from oeelm.learners.findings import Outbox, new_outbox
 from oeelm.learners.inputs import Inputs
 
 
 class State(NamedTuple):
-    """All that lasts from one sample to the next. `storage.py` says how it is stored."""
+    """All that lasts from one sample to the next, but for `Diagnosis`. `storage.py` stores both."""
 
     inputs: Normalisation
     outputs: Normalisation
     features: Features
     bodies: Bodies
-    detector: Detector
-    reversal: Reversal
     covariance: Covariance
     steady: Steady
     linear: LinearFilter
@@ -70,14 +65,12 @@ class Work(NamedTuple):
     row: Singles
     gain: Singles
     linear_gain: Floats
-    reversal: Singles
     batch: Batch
     displacer: Displacer
     lag_space: LagSpace
     gradients: Gradients
     trial: Trial
     scores: Floats
-    outbox: Outbox
     replacing: bool
     inheriting: bool
 
@@ -85,19 +78,16 @@ class Work(NamedTuple):
 def new_state(
     inputs: Inputs, outputs: int, features: int, archive: bool, seed: int, rehearsals: int
 ) -> State:
-    slots, lags = tuning.ARCHIVE_SLOTS if archive else 1, new_lags(inputs, outputs)
+    slots, lags = slots_for(archive), new_lags(inputs, outputs)
     used, present, direct = len(lags.channel), inputs.present, lags.selection.direct
     width, capacity = padded(used + 1) + padded(features), tuning.MEMORY_CAPACITY * (rehearsals > 0)
     units = new_normalisation(used)
     units.emphasis[present:] = tuning.LAG_EMPHASIS
-    readouts = aligned_zeros((slots + 1, 2 * outputs, width))  # the plain rows, then the steady
     return State(
         units,
         new_normalisation(outputs),
         new_features(used, features),
-        new_bodies(outputs, width, slots)._replace(readouts=readouts),
-        new_detector(outputs, slots),
-        new_reversal(inputs.motors, outputs, slots),
+        new_bodies(outputs, width, slots),
         new_covariance(used, present, features, tuning.PLAIN_FILTER),
         new_steady(used, present, outputs, features),
         new_filter(used, outputs),
@@ -134,14 +124,12 @@ def new_work(state: State, inputs: Inputs, regime: str, rehearsals: int) -> Work
         row=aligned_zeros((width,)),
         gain=aligned_zeros((width,)),
         linear_gain=aligned_zeros((padded(used + 1),), np.float64),
-        reversal=aligned_zeros((3, padded(outputs))),
         batch=new_batch(used, outputs, features, size),
         displacer=new_displacer(inputs, outputs),
         lag_space=new_lag_space(state.lag_trial, size),
         gradients=new_gradients(used, outputs, features, size),
         trial=trial,
         scores=np.zeros(trial.children.shape[1]),
-        outbox=new_outbox(),
         replacing=regime != "fixed",
         inheriting=regime == "evolution",
     )

@@ -12,14 +12,16 @@ from oeelm.kernels.compiled import Singles
 from oeelm.learners import scaling
 from oeelm.learners.base import check_ranges
 from oeelm.learners.default import format1, lags, memory, tuning
+from oeelm.learners.default.diagnosis import state as diagnosis
+from oeelm.learners.default.diagnosis.state import Diagnosis
 from oeelm.learners.default.readout import Covariance
 from oeelm.learners.default.state import State
 from oeelm.learners.packed import check_selection
 from oeelm_client.files import Arrays, check_arrays
 
 
-def export(s: State) -> Arrays:
-    arrays = {name: view.copy() for name, view in _views(s).items()}
+def export(s: State, d: Diagnosis) -> Arrays:
+    arrays = {name: view.copy() for name, view in _views(s, d).items()}
     used = s.covariance.prior > 0
     for name, weights, covariance in _readouts(s):
         arrays[f"{name}.weights"] = weights.compress(used, axis=-1)
@@ -28,14 +30,14 @@ def export(s: State) -> Arrays:
     return arrays
 
 
-def restore(s: State, arrays: Arrays, version: int) -> None:
+def restore(s: State, d: Diagnosis, arrays: Arrays, version: int) -> None:
     """Fill a new state. Raises `ValueError` if the arrays do not fit it."""
     if version == 1:
-        arrays = format1.upgrade(arrays, export(s))
+        arrays = format1.upgrade(arrays, export(s, d))
     s.memory.filled[0] = min(np.size(arrays.get("memory.slot", ())), len(s.memory.slot))
-    check_arrays(arrays, like=export(s))
-    check_ranges(arrays, _ranges(s))
-    for name, view in _views(s).items():
+    check_arrays(arrays, like=export(s, d))
+    check_ranges(arrays, _ranges(s) | diagnosis.ranges(d))
+    for name, view in _views(s, d).items():
         view[...] = arrays[name]
     used = s.covariance.prior > 0
     for name, weights, covariance in _readouts(s):
@@ -46,7 +48,9 @@ def restore(s: State, arrays: Arrays, version: int) -> None:
         covariance.pending[used] = arrays[f"{name}.pending_downdate"]
     scaling.check(s.inputs.seen)
     scaling.check(s.outputs.seen)
-    check_selection(s.lags.selection, s.memory.x.shape[1] + s.memory.past.shape[1])
+    selection = s.lags.selection
+    for first, count in ((selection.first, selection.terms), *d.reference.lags):
+        check_selection(selection._replace(first=first, count=count), d.scratch.stored.size)
     lags.describe(s.lags)
     memory.recount(s.memory)
 
@@ -56,7 +60,7 @@ def _readouts(s: State) -> list[tuple[str, Singles, Covariance]]:
     return [("readout", plain, s.covariance), ("steady", steady, s.steady.covariance)]
 
 
-def _views(s: State) -> Arrays:
+def _views(s: State, d: Diagnosis) -> Arrays:
     """The stored arrays that are plain views of the state, and so serve to read and to write."""
     m, n, outputs = len(s.inputs.gain) + 1, len(s.features.id), len(s.outputs.gain)
     fresh, filled = tuning.FRESH, s.memory.filled[0]
@@ -84,8 +88,9 @@ def _views(s: State) -> Arrays:
         "bodies.left_at": s.bodies.left_at,
         "bodies.log_squared_error": s.bodies.usual_error,
         "bodies.current_slot": s.bodies.current,
-        "bodies.previous_slot": s.bodies.previous,
-        "bodies.changed_at": s.bodies.changed_at,
+        "bodies.stood_in_slot": s.bodies.standing_in,
+        "bodies.samples": s.bodies.samples,
+        "bodies.highest_number": s.bodies.numbered,
         "bodies.newest_at": s.bodies.newest_at,
         "bodies.changes": s.bodies.changes,
         "bodies.returns": s.bodies.returns,
@@ -94,7 +99,7 @@ def _views(s: State) -> Arrays:
         "steady.share": s.steady.share,
         "steady.moments": s.steady.moments,
         "lags.first": s.lags.selection.first,
-        "lags.count": s.lags.selection.count,
+        "lags.count": s.lags.selection.terms,
         "lags.born_at": s.lags.born_at,
         "lags.utility": s.lags.utility,
         "lags.trial.channel": s.lag_trial.turn,
@@ -140,15 +145,7 @@ def _views(s: State) -> Arrays:
         "candidates.errors": s.candidates.errors,
         "candidates.hard_inputs": s.candidates.hard_inputs,
         "candidates.hardness": s.candidates.hardness,
-        "detection.rise": s.detector.rise,
-        "detection.rise_onset": s.detector.rise_onset,
-        "detection.lead": s.detector.lead,
-        "detection.lead_onset": s.detector.lead_onset,
-        "reversal.weights": s.reversal.weights[:, :outputs],
-        "reversal.median_error": s.reversal.median[:outputs],
-        "reversal.evidence": s.reversal.evidence,
-        "reversal.onset": s.reversal.onset,
-        "reversal.archived_effects": s.reversal.effects[..., :outputs],
+        **diagnosis.stored(d, n),
         "standstill.last": s.standstill.last,
         "standstill.mean": s.standstill.mean,
         "standstill.variance": s.standstill.variance,
@@ -163,7 +160,9 @@ def _ranges(s: State) -> dict[str, tuple[float, float]]:
     last_slot = len(s.bodies.number) - 1
     return scaling.RANGES | {
         "bodies.current_slot": (0, last_slot),
-        "bodies.previous_slot": (-1, last_slot),
+        "bodies.stood_in_slot": (-1, last_slot),
+        "bodies.number": (-1, 2**62),
+        "bodies.highest_number": (0, 2**62),
         "memory.slot": (memory.UNUSED, last_slot),
         "candidates.parent": (-1, len(s.features.id) - 1),
         "whitening.pivot": (0, len(s.whitening.inverse) - 1),

@@ -2,7 +2,8 @@
 
 Unless a line says otherwise, values are in standardised units and times are in samples learned.
 A `RATE` is the step of an exponential average, which remembers about `1 / RATE` updates. The
-constants of the glitch test, which both learners share, are in `learners/scaling.py`.
+constants of the glitch test, which both learners share, are in `learners/scaling.py`, and those of
+diagnosis in `diagnosis/tuning.py`.
 """
 
 from typing import NamedTuple
@@ -77,6 +78,7 @@ FILTER_PRIOR = 10.0  # as loose as the readout's linear path
 FILTER_FORGETTING = 0.001  # a sample: it is a local fit, of about the last 1,000
 FILTER_FORGET_EVERY = 8  # batched to save time
 BLEND_RATE = 0.004  # of the losses that are compared: slow, so that one impact does not decide
+DISTRUST = 3.0  # its loss over the network's when a known body is back, of which it knows nothing
 BLEND_SHARPNESS = 4  # the power of their ratio: a loss twice as large gets a share of 6%
 
 # Rehearsal (memory.py, batch.py)
@@ -122,38 +124,9 @@ NEWBORN_EVIDENCE = 20.0  # and half of that if it explained just this many times
 NEWBORN_VARIANCE = 0.03  # of that weight: under the prior, since the trial has estimated it
 
 # Bodies (bodies.py)
-ARCHIVE_SLOTS = 8  # each archived body costs a product at every sample
-PROBATION = 300  # a new body that gives way this soon was a false alarm, and is dropped
+NAMED_BODIES = 8  # at most; each archived body costs a product at every sample
 BACKUP_EVERY = 8  # samples between copies of the readout; a copy at each would cost too much
 NEW_BODY_VARIANCE = 0.1  # added to the linear weights, where most damage shows
-ERROR_RATE = 0.003  # of a body's usual error: far slower than an alarm, which it would mask
-
-# Detecting a change (detection.py). Evidence is in logarithms of squared errors.
-CHANGE_SLACK = 2.2  # errors under 3 times their usual size are no evidence
-CHANGE_CAP = 7.0  # on one sample's evidence, so that an impact alone raises no alarm
-CHANGE_ALARM = 32.0  # which then takes at least 7 samples
-CHANGE_WARNING = 6.0  # above this a change is likely: no backups, and returns come easier
-YOUTH = 800  # at this age an alarm takes twice the evidence: much is still unseen
-NEW_BODY_QUIET = 200  # a new body's usual error is unknown at first, so it raises no alarm
-EXCESS_CAP = 3.0  # on one sample's effect on the usual error, and against an archived body
-ARCHIVED_SLACK = 2.0  # a little stricter than `CHANGE_SLACK`: a return needs a good fit
-ARCHIVED_CAP = 8.0  # on the sum against it, so that it clears fast; it fits under half of this
-PROBATION_SLACK = 1.2  # stricter still for the body just left, so that the two do not alternate
-LEAD_SLACK = 0.1  # a sample: an archived body that is merely as good gains no lead
-LEAD_FLOOR = 5.0  # times the usual squared error: differences among small errors are noise
-LEAD_AT_ALARM = 6.0  # enough for a return when some change is certain, even with a poor fit
-LEAD_AT_WARNING = 8.0  # enough when one is likely
-LEAD_UNPROMPTED = 32.0  # and when the current body seems well
-
-# Detecting a reversed motor (reversal.py). Evidence is in logarithms of odds.
-REVERSAL_STEP = 0.01  # of the robust model: slow, or it would learn the reversal before the alarm
-MEDIAN_STEP = 1.03  # the factor by which its median error moves at a sample
-LEAST_MEDIAN = 1e-4  # or a perfect fit could never learn again
-REVERSAL_SLACK = 0.3  # a sample: a motor with no effect gathers no evidence
-REVERSAL_CAP = 5.0  # on one sample's evidence, so that an impact alone raises no alarm
-REVERSAL_ALARM = 60.0  # which then takes at least 13 samples
-REVERSAL_WARNING = 10.0  # above this the robust model should keep the old sign, and so it
-WARNED_LEARNS_EVERY = 8  # learns only one sample in this many
 
 # Standstill (standstill.py)
 MOTION_RATE = 0.05  # short, so that motion is noticed within a few samples
@@ -164,6 +137,8 @@ CREEP, CREEP_IN_DEVIATIONS = 0.05, 1.5  # a shift past their sum is a new place,
 STANDSTILL_PATIENCE = 80  # samples learned at each new place, since holding still is dynamics too
 
 # Uncertainty (uncertainty.py)
+ERROR_RATE = 0.003  # of a body's usual error; `CALIBRATION_STEP` follows anything faster
+EXCESS_CAP = 3.0  # on one sample's effect on it, in logarithms, so that impacts count for little
 QUANTILE, COVERAGE = 1.645, 0.9  # a normal distribution has this share within this many deviations
 CALIBRATION_STEP = 0.1  # of the factor's logarithm: fast, so that `std` follows a change of body
 FARTHEST = 1e3  # deviations outside the range seen that count; keeps `std` finite

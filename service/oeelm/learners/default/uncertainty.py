@@ -41,3 +41,18 @@ def calibrate(
         missed = abs(errors[k]) > tuning.QUANTILE * spread(usual[k], calibration[k], widened)
         step = tuning.CALIBRATION_STEP * (missed - 1 + tuning.COVERAGE)
         calibration[k] = min(max(calibration[k] + step, -12.0), 12.0)
+
+
+@kernel
+def excess(error: float, variance: float, usual: float) -> float:
+    """How far an error's log square is above the usual. A lucky, tiny error counts as small."""
+    return math.log(error * error / variance + 1e-8 + 0.1 * math.exp(usual)) - usual
+
+
+@kernel
+def note_errors(usual: Floats, errors: Floats, known: Flags, variance: float, samples: int) -> None:
+    """Update the usual errors of a body that has had `samples`."""
+    rate = max(tuning.ERROR_RATE, 2 / (samples + 10))
+    for k in range(len(errors)):
+        if known[k]:
+            usual[k] += rate * min(excess(errors[k], variance, usual[k]), tuning.EXCESS_CAP)

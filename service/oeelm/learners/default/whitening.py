@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
-from oeelm.kernels.matrices import add_scaled, dot, multiply
+from oeelm.kernels.matrices import add_scaled, multiply
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default import tuning
 
@@ -49,16 +49,6 @@ def forget(whitening: Whitening, j: int) -> None:
         whitening.moments[i, j] = whitening.moments[j, i] = 0.0
         whitening.inverse[i, j] = whitening.inverse[j, i] = i == j
     whitening.pivot[0] = 0
-
-
-@kernel
-def mahalanobis(whitening: Whitening, row: Singles) -> float:
-    """The squared Mahalanobis length of the inputs in `row` over its mean, and at least 1."""
-    length = mean = 0.0
-    for i in range(len(whitening.inverse)):
-        length += row[i] * dot(row, whitening.inverse[i])
-        mean += 1.0 - tuning.WHITENING_RIDGE * whitening.inverse[i, i]
-    return max(length / max(mean, 1.0), 1.0)
 
 
 @kernel

@@ -1,0 +1,68 @@
+"""Tests for a change that no single motor explains, such as a load.
+
+A rise in error alone proves nothing, since every new motion brings one. But a new motion adds to
+what the model knows, while a new body contradicts it. So while the reference errs on the new
+samples, a stored sample from before is put to both models. If the live one has become far worse
+at it, on the same output, the old and the new cannot both be true of one body.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oeelm.kernels.compiled import Floats, kernel
+from oeelm.kernels.rng import Generator, below, new_generator
+from oeelm.learners.default import memory
+from oeelm.learners.default.diagnosis import tuning
+from oeelm.learners.default.diagnosis.cusum import Sums, new_sums
+from oeelm.learners.default.diagnosis.residuals import REFERENCE, Residuals
+from oeelm.learners.default.memory import Memory
+
+_DRAWS = 8  # bounds the search for a body that has few of the stored samples
+
+
+class Conflict(NamedTuple):
+    forgotten: Floats  # each output's mean logarithm of the live error over the reference's
+    sums: Sums  # one
+    generator: Generator  # its own, so that watching does not change what is learned
+
+
+def new_conflict(outputs: int) -> Conflict:
+    return Conflict(np.zeros(outputs), new_sums(1), new_generator(0))
+
+
+@kernel
+def draw(conflict: Conflict, stored: Memory, slot: int, before: int) -> int:
+    """A random row of the memory that is the body's and older than `before`, or -1."""
+    for _ in range(_DRAWS if stored.filled[0] else 0):
+        place = below(conflict.generator, stored.filled[0])
+        if stored.slot[place] == slot and stored.time[place] < before:
+            return int(memory.row_of(place))
+    return -1
+
+
+@kernel
+def compare(conflict: Conflict, k: int, live: float, reference: float, noise: float) -> None:
+    """Add the two models' errors on a stored sample."""
+    floor = tuning.CONFLICT_FLOOR * noise + tuning.LEAST_USUAL
+    ratio = math.log((floor + live * live) / (floor + reference * reference))
+    conflict.forgotten[k] += tuning.CONFLICT_RATE * (ratio - conflict.forgotten[k])
+
+
+@kernel
+def weigh(conflict: Conflict, residuals: Residuals) -> float:
+    """One sample's evidence, from the output that is both most surprising and most forgotten."""
+    best = 0.0
+    for k in range(len(conflict.forgotten)):
+        if conflict.forgotten[k] > best:
+            surprise = math.log(residuals.recent[REFERENCE, k] / residuals.usual[k] + 1e-30)
+            best = max(best, min(conflict.forgotten[k], surprise))
+    return best
+
+
+@kernel
+def fade(conflict: Conflict) -> None:
+    """In place of a check, while nothing is surprising."""
+    for k in range(len(conflict.forgotten)):
+        conflict.forgotten[k] += tuning.CONFLICT_RATE * (1e-30 - conflict.forgotten[k])

@@ -1,0 +1,156 @@
+"""Feeds one sample to the tests that need only the reference and the slow regressions."""
+
+from oeelm.kernels.compiled import Floats, kernel
+from oeelm.learners.default import normalisation
+from oeelm.learners.default.bodies import NONE
+from oeelm.learners.default.diagnosis import (
+    cusum,
+    delay,
+    inverse,
+    motors,
+    reference,
+    regression,
+    residuals,
+    returns,
+    sensors,
+    tuning,
+)
+from oeelm.learners.default.diagnosis.state import Diagnosis
+from oeelm.learners.default.state import State
+from oeelm_client.limits import CLIP
+
+_UNCLIPPED = 1e3  # a faulty motor's action lies far outside the range that regressors are held to
+
+
+@kernel
+def measure(s: State, d: Diagnosis, x: Floats, y: Floats, live: Floats) -> tuple[float, float]:
+    """Run the reference. Returns the sample's weight, and how surprising the errors are."""
+    w = d.scratch
+    gains = d.motors.gain
+    reference.predict(d.reference, w.trials, w.wiring, x, gains, len(gains))
+    weight = residuals.weigh(d.motion, w.trials.rows[0], w.wiring.first_action, d.samples[0])
+    expected = w.trials.predicted[0]
+    return weight, residuals.measure(d.residuals, d.reference, y, expected, live, weight, d.age[0])
+
+
+@kernel
+def of_sensors(s: State, d: Diagnosis, x: Floats, y: Floats, weight: float) -> tuple[float, int]:
+    """Returns the highest suspicion of a sensor, and its output."""
+    w, seen = d.scratch, s.inputs.seen
+    most, suspect = 0.0, NONE
+    for k in range(len(y)):
+        zero, usual = reference.output(d.reference, k, 0.0), d.residuals.usual[k]
+        if y[k] == 0:
+            j = w.wiring.reading_of_output[k]
+            at_limit = j != NONE and not seen.low[j] < x[j] < seen.high[j]
+            expected = w.trials.predicted[0, k] - zero
+            suspicion = sensors.weigh(d.sensors, k, expected, usual, at_limit, weight)
+            if suspicion > most:
+                most, suspect = suspicion, k
+        elif w.usable[k]:
+            sensors.note_change(d.sensors, k, reference.output(d.reference, k, y[k]) - zero, usual)
+    return most, suspect
+
+
+@kernel
+def of_motors(s: State, d: Diagnosis, weight: float, time: int) -> None:
+    """Add to each motor's blame. Call `delay.push` first."""
+    w, slot = d.scratch, s.bodies.current[0]
+    valid = delay.read(d.delay, time, _UNCLIPPED, w.z)
+    inverse.describe(d.inverse, w.wiring, w.z, w.inverse_row)
+    if time % tuning.INVERSE_EVERY == tuning.INVERSE_EVERY // 2 and len(w.actions):
+        inverse.note_leverage(d.inverse, w.inverse_row, w.gain)
+    testing = d.age[0] >= d.wait[0]
+    for m, j in enumerate(w.wiring.motor_inputs):
+        forward, along, square = motors.weigh(
+            d.motors, m, d.residuals, w.trials.predicted, w.usable
+        )
+        if m != d.probation.motor[0]:
+            since = time - d.blame.onset[m] if d.motors.evidence[m] > 0 else 0
+            motors.refit(d.motors, m, weight * along, weight * square, max(since, 0))
+        backward = 0.0
+        if valid:
+            mean = min(max(d.delay.centre[j] * d.delay.gain[j], -_UNCLIPPED), _UNCLIPPED)
+            backward = inverse.weigh(d.inverse, m, slot, w.inverse_row, w.z[j], mean, d.age[0])
+        forward = d.motors.evidence[m] + weight * (forward - tuning.MOTOR_SLACK)
+        backward = d.inverse.evidence[m] + weight * (backward - tuning.INVERSE_SLACK)
+        d.motors.evidence[m] = max(forward, 0.0) if testing else 0.0
+        d.inverse.evidence[m] = max(backward, 0.0) if testing else 0.0
+        total = d.motors.evidence[m] + tuning.INVERSE_WEIGHT * d.inverse.evidence[m]
+        cusum.put(d.blame, m, total, time)
+
+
+@kernel
+def of_likeness(s: State, d: Diagnosis, time: int) -> None:
+    """Add to each named body's likeness. Call `delay.push` first."""
+    w, bodies = d.scratch, s.bodies
+    if not _read_linear(s, d, time):
+        return
+    current, targets = bodies.current[0], w.z[w.wiring.recent :]
+    rate = max(tuning.INVERSE_USUAL_RATE, 2 / (bodies.samples[current] + 10))
+    returns.measure(d.likeness, current, w.linear_row, targets, rate)
+    for slot in range(len(bodies.number)):
+        if bodies.named[slot] and slot != current:
+            returns.measure(d.likeness, slot, w.linear_row, targets, 0.0)
+            if d.age[0] >= tuning.LIKENESS_WAIT * d.wait[0]:
+                evidence = returns.weigh_likeness(d.likeness, slot, current)
+                cusum.add(d.likeness.sums, slot, evidence, time)
+
+
+@kernel
+def teach(s: State, d: Diagnosis, time: int) -> None:
+    """Let the slow regressions learn the delay's oldest row, before `time` overwrites it."""
+    w, slot = d.scratch, s.bodies.current[0]
+    every = 1 + len(d.likeness.regression.covariance) ** 2 // tuning.LINEAR_BUDGET
+    linear, inverted = time % every == every - 1, time % tuning.INVERSE_EVERY == 0
+    if not (linear or inverted) or not _read_linear(s, d, time):
+        return
+    if linear:
+        targets = w.z[w.wiring.recent :]
+        regression.update(d.likeness.regression, slot, w.linear_row, targets, every, w.gain)
+    if inverted and len(w.actions):
+        inverse.describe(d.inverse, w.wiring, w.z, w.inverse_row)
+        for m, j in enumerate(w.wiring.motor_inputs):
+            w.actions[m] = w.z[j]
+        fit = d.inverse.regression
+        regression.update(fit, slot, w.inverse_row, w.actions, tuning.INVERSE_EVERY, w.gain)
+
+
+@kernel
+def follow_units(s: State, d: Diagnosis) -> None:
+    """Keep the delay's units near the learner's. The linear models keep their meaning."""
+    wiring = d.scratch.wiring
+    bias, moved = wiring.recent, False
+    linear = d.likeness.regression.weights
+    for j in range(len(d.delay.gain)):
+        # A lag has the scale of its channel, since the learner may not have one for it.
+        seen, i, is_lag = s.outputs.seen, j - bias, wiring.present <= j < bias
+        if is_lag:
+            i = (j - wiring.present) % s.lags.selection.stride
+            if i >= len(s.noise):
+                seen, i = s.inputs.seen, i - len(s.noise) + wiring.first_action
+        elif j < bias:
+            seen, i = s.inputs.seen, j
+        leapt, ratio, shift = delay.follow(
+            d.delay, j, 0.0 if is_lag else seen.centre[i], seen.gain[i]
+        )
+        moved |= leapt and j < wiring.present
+        for slot in range(len(linear) if leapt else 0):
+            if j < bias:
+                normalisation.convert_input(linear[slot], j, bias, min(ratio, 1e3), shift)
+            elif ratio > 1e-3:
+                normalisation.convert_output(linear[slot, i], bias, 1 / ratio, shift)
+                d.likeness.usual[slot, i] /= ratio**2
+        moved |= leapt and j >= bias
+    if moved:  # its bumps have moved, so the inverse model has to learn anew
+        regression.begin(d.inverse.regression, 0, 0)
+
+
+@kernel
+def _read_linear(s: State, d: Diagnosis, time: int) -> bool:
+    w = d.scratch
+    valid = delay.read(d.delay, time, CLIP, w.z)
+    for j in range(w.wiring.recent):
+        w.linear_row[j] = w.z[j]
+    w.linear_row[w.wiring.recent] = 1.0
+    return valid

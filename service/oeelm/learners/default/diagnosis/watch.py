@@ -1,0 +1,216 @@
+"""One sample's diagnosis: the order of the tests, and which of them decides."""
+
+import math
+
+from oeelm.kernels.compiled import Floats, kernel
+from oeelm.kernels.handle import Handle
+from oeelm.learners import findings
+from oeelm.learners.default import bodies, memory, normalisation, prediction
+from oeelm.learners.default.bodies import NONE
+from oeelm.learners.default.diagnosis import (
+    conflict,
+    cusum,
+    delay,
+    evidence,
+    inverse,
+    motors,
+    policy,
+    reference,
+    returns,
+    sensors,
+    tuning,
+)
+from oeelm.learners.default.diagnosis.policy import NEW, Verdict
+from oeelm.learners.default.diagnosis.state import Diagnosis
+from oeelm.learners.default.prediction import Fit
+from oeelm.learners.default.state import State, Work
+
+
+@kernel
+def watch(
+    state: Handle[State],
+    fit: Handle[Fit],
+    work: Handle[Work],
+    diagnosis: Handle[Diagnosis],
+    x: Floats,
+    y: Floats,
+    live: Floats,
+    variance: float,
+    time: int,
+) -> None:
+    """Weigh a sample that has just been learned, and act on what it shows.
+
+    `live` is what was predicted of it, and `variance` the readout's predictive variance. `work`
+    still holds its activations, targets and errors. An output of `y` that is NaN is no evidence.
+    """
+    s, d = state.state, diagnosis.state
+    if time < tuning.REFERENCE_EVERY:
+        return
+    if d.rescalings[0] != s.recovery.rescalings[0]:
+        policy.start_over(s, d, time)
+    if reference.taken_at(d.reference) == 0:
+        policy.take_reference(s, d, time)
+    if d.samples[0] % tuning.REFERENCE_EVERY == 0:
+        evidence.follow_units(s, d)
+    d.samples[0] += 1
+    d.age[0] += 1
+    if d.age[0] >= tuning.PROBATION:
+        d.probation.origin[0] = d.probation.motor[0] = NONE
+
+    complete = sensors.count(d.sensors, y, d.scratch.usable)
+    evidence.teach(s, d, time)
+    delay.push(d.delay, x, y, complete, time)
+    if not complete:
+        return
+    weight, surprise = evidence.measure(s, d, x, y, live)
+    sensor, output = evidence.of_sensors(s, d, x, y, weight)
+    evidence.of_motors(s, d, weight, time)
+    evidence.of_likeness(s, d, time)
+    _check_memory(s, d, fit, weight, surprise, time)
+    motor, _, conflicting = _suspicions(s, d)
+    warned = max(motor, conflicting) > tuning.WARNING
+    leader, returned = _weigh_returns(s, d, work.state, variance, warned, time)
+
+    verdict = _sensor_verdict(s, d, sensor, output, time)
+    if verdict.kind == NONE and sensor < tuning.WARNING:  # a frozen input spoils the other tests
+        verdict = _body_verdict(s, d, leader, returned, weight)
+    if verdict.kind != NONE:
+        policy.act(s, d, verdict, time)
+    else:
+        warned |= sensor > tuning.WARNING or d.probation.motor[0] != NONE
+        _renew_reference(s, d, warned, time)
+        if not warned and surprise < tuning.SURPRISE:
+            bodies.back_up(s.bodies, time)
+
+
+@kernel
+def _renew_reference(s: State, d: Diagnosis, warned: bool, time: int) -> None:
+    copies = d.reference
+    due = time - copies.taken_at[1 - copies.in_use[0]] >= tuning.REFERENCE_EVERY
+    held = warned and time - reference.taken_at(copies) < tuning.REFERENCE_OLDEST
+    if due and not held and d.probation.motor[0] == NONE:
+        reference.renew(copies, s, time)
+
+
+@kernel
+def _check_memory(
+    s: State, d: Diagnosis, fit: Handle[Fit], weight: float, surprise: float, time: int
+) -> None:
+    """Add to the evidence of a conflict between the new samples and the stored ones."""
+    w, slot = d.scratch, s.bodies.current[0]
+    if time % tuning.CONFLICT_EVERY or d.age[0] < d.wait[0]:
+        return
+    row = NONE
+    if surprise < tuning.SURPRISE:
+        conflict.fade(d.conflict)
+    else:
+        row = conflict.draw(d.conflict, s.memory, slot, reference.taken_at(d.reference))
+    if row != NONE:
+        y, trials = s.memory.y[row], w.trials
+        memory.recall(s.memory, row, w.stored[0])
+        prediction.run(fit, w.forward, w.stored)
+        reference.predict(d.reference, trials, w.wiring, w.stored[0], d.motors.gain, 0)
+        for k in range(len(y)):
+            if y[k] < memory.MISSING:
+                now = normalisation.denormalise(s.outputs, k, w.forward.network[0, k], 1.0)
+                target = reference.output(d.reference, k, y[k])
+                live = target - reference.output(d.reference, k, now)
+                conflict.compare(d.conflict, k, live, target - trials.predicted[0, k], s.noise[k])
+    excess = conflict.weigh(d.conflict, d.residuals) - tuning.CONFLICT_SLACK
+    cusum.add(d.conflict.sums, 0, tuning.CONFLICT_EVERY * weight * excess, time)
+
+
+@kernel
+def _suspicions(s: State, d: Diagnosis) -> tuple[float, int, float]:
+    """That of the most suspect motor, which it is, and that of a conflict. Above 1 is an alarm.
+
+    An alarm takes twice the evidence when a body's wait has just ended, since much is still unseen.
+    """
+    caution, most, suspect = 1 + (d.wait[0] / (d.age[0] + 1)) ** 2, 0.0, NONE
+    for m in range(len(d.blame.total)):
+        suspicion = cusum.suspicion(d.blame, m, caution * tuning.MOTOR_ALARM)
+        if suspicion > most:
+            most, suspect = suspicion, m
+    return most, suspect, cusum.suspicion(d.conflict.sums, 0, caution * tuning.CONFLICT_ALARM)
+
+
+@kernel
+def _weigh_returns(
+    s: State, d: Diagnosis, w: Work, variance: float, warned: bool, time: int
+) -> tuple[int, int]:
+    """Add to the archived bodies' leads. Returns the longest's slot, and one that is back."""
+    leader, longest, returned, best = NONE, 0.0, NONE, 0.0
+    likely = warned or d.probation.origin[0] != NONE
+    needed = tuning.LEAD_AT_WARNING if likely else tuning.LEAD_UNPROMPTED
+    for slot in range(len(s.bodies.number)):
+        if slot != s.bodies.current[0] and s.bodies.number[slot] >= 0:
+            just_left = slot == d.probation.origin[0]
+            evidence, fits = returns.weigh_lead(d.leads, s.bodies, slot, w, variance, just_left)
+            cusum.add(d.leads.sums, slot, evidence, time)
+            lead = d.leads.sums.total[slot]
+            merit = lead * (tuning.NAMED_BONUS if s.bodies.named[slot] else 1.0)
+            if merit > longest:
+                leader, longest = slot, merit
+            if fits and merit > best:
+                returned, best = slot, merit
+    if returned != NONE and d.leads.sums.total[returned] < needed:
+        returned = NONE
+    return leader, returned
+
+
+@kernel
+def _sensor_verdict(s: State, d: Diagnosis, suspicion: float, output: int, time: int) -> Verdict:
+    for k in range(len(d.sensors.stuck)):
+        if d.sensors.stuck[k] and d.sensors.repeats[k] == 0:
+            return Verdict(findings.SENSOR_RECOVERED, NONE, time, k, math.nan)
+    if suspicion > 1 and d.samples[0] >= tuning.FIRST_WAIT:
+        onset = time + 1 - d.sensors.repeats[output]
+        return Verdict(findings.SENSOR_STUCK, NONE, onset, output, math.nan)
+    return Verdict(NONE, NONE, time, NONE, math.nan)
+
+
+@kernel
+def _body_verdict(s: State, d: Diagnosis, leader: int, returned: int, weight: float) -> Verdict:
+    """A known body is preferred to a new one, and a motor to no explanation."""
+    suspicion, suspect, conflicting = _suspicions(s, d)
+    motor, gain = _blame(s, d, suspicion, suspect)
+    # Two motors with like evidence are given time to part.
+    alarm = suspicion > (1 if motor != NONE else 2) or conflicting > 1
+    by_motor = suspicion > min(conflicting, 1.0)
+    sums, which = (d.blame, suspect) if by_motor else (d.conflict.sums, 0)
+
+    if s.bodies.standing_in[0] == NONE:  # the body stood in for fits whenever its joint rests
+        if alarm and returned == NONE and leader != NONE:
+            outweighs = d.leads.sums.total[leader] > tuning.LEAD_AT_ALARM * sums.total[which]
+            returned = leader if outweighs else NONE
+        if returned != NONE:
+            return Verdict(findings.RETURNED, returned, d.leads.sums.onset[returned], motor, gain)
+        alike, totals = 0, d.likeness.sums.total
+        for slot in range(len(totals)):
+            alike = slot if totals[slot] > totals[alike] else alike
+        if totals[alike] > tuning.LIKENESS_ALARM:
+            return Verdict(findings.RETURNED, alike, d.likeness.sums.onset[alike], NONE, math.nan)
+    if alarm:
+        if not by_motor:
+            motor, gain = NONE, math.nan
+        return Verdict(findings.CHANGED, NEW, sums.onset[which], motor, gain)
+    tried = d.probation.motor[0]
+    if tried != NONE:
+        against = motors.against(d.motors, tried, d.residuals, d.scratch.usable)
+        d.probation.against[0] = max(d.probation.against[0] + weight * (against - 0.1), 0.0)
+        if d.probation.against[0] > tuning.WITHDRAWAL:
+            return Verdict(findings.RETURNED, d.probation.origin[0], 0, NONE, math.nan)
+    return Verdict(NONE, NONE, 0, NONE, math.nan)
+
+
+@kernel
+def _blame(s: State, d: Diagnosis, suspicion: float, suspect: int) -> tuple[int, float]:
+    """The suspect and its gain, if the evidence singles it out; otherwise `NONE` and NaN."""
+    if suspicion < tuning.WARNING:
+        return NONE, math.nan
+    for m in range(len(d.blame.total)):
+        if m != suspect and tuning.SINGLED_OUT * d.blame.total[m] > d.blame.total[suspect]:
+            return NONE, math.nan
+    if 2 * d.motors.evidence[suspect] > d.blame.total[suspect]:
+        return suspect, motors.estimate(d.motors, suspect)
+    return suspect, inverse.estimate(d.inverse, suspect)
