@@ -119,9 +119,8 @@ def _spread(target: Vectors, names: Sequence[str]) -> Vectors:
     if not isinstance(target, Mapping) or len(target) == 1:
         return target
     given: Mapping[str, Any] = target
-    lengths = [
-        len(v) for v in given.values() if isinstance(v, list | tuple) or getattr(v, "shape", ())
-    ]
+    values = given.values()
+    lengths = [len(v) for v in values if isinstance(v, list | tuple) or getattr(v, "ndim", 0) > 0]
     if not lengths:
         return target
     return {n: [given[n]] * lengths[0] if isinstance(given[n], Real) else given[n] for n in names}

@@ -114,11 +114,12 @@ class Queries:
         model, source = stored.model, _source(stored, asked.source, caller)
         channels = model.channels
         wish: tuple[Any, Any, Any] = asked.target, asked.low, asked.high
+        context: Any = asked.context
 
         def check(state: Any, steps: int, past: Any) -> Goal:
-            return check_inverse(channels, state, *wish, steps, asked.context, past)
+            return check_inverse(channels, state, *wish, steps, context, past)
 
-        in_thread = any(map(_is_batch, (*wish, asked.context)))
+        in_thread = any(map(_is_batch, (*wish, context)))
         goal = await self._check(model, asked, "steps", check, in_thread)
         rows, most = goal.query.rows, self._settings.max_batch
         self._settings.enforce("max_batch", rows * goal.steps)

@@ -50,7 +50,7 @@ def restore(s: State, d: Diagnosis, arrays: Arrays, version: int) -> None:
     scaling.check(s.outputs.seen)
     selection = s.lags.selection
     for first, count in ((selection.first, selection.terms), *d.reference.lags):
-        check_selection(selection._replace(first=first, count=count), d.scratch.stored.size)
+        check_selection(selection._replace(first=first, terms=count), d.scratch.stored.size)
     lags.describe(s.lags)
     memory.recount(s.memory)
 
