@@ -192,7 +192,7 @@ def test_the_examples_of_the_openapi_page_work_from_top_to_bottom(server):
         for method, operation in methods.items()
         if operation["tags"] == [tag["name"]]
     ]
-    assert len(operations) == 19
+    assert len(operations) == 21
     file = None
     for path, method, operation in operations:
         parameters = [each for each in operation.get("parameters", []) if each["in"] == "path"]

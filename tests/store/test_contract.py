@@ -85,7 +85,7 @@ def test_bodies_and_timed_events_survive_a_crash_in_order_and_once(place, checkp
 
     caplog.set_level(logging.INFO, "oeelm")
     events = run(place, work)
-    assert (events[0].kind, events[-1].kind) == ("changed", "told")
+    assert [event.kind for event in events[:2]] == ["changed", "told"]
     assert began < events[0].time < events[-1].time < time.time()
     stored = run(place).models["arm"]
     assert stored.events() == events

@@ -9,6 +9,7 @@ from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
 from oeelm.kernels.cache import SourceCache
+from oeelm.kernels.linking import LinkOnly
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -36,7 +37,8 @@ class _Inner(CPUDispatcher):  # type: ignore[misc]
 def inner(function: Function, **options: object) -> Function:
     """Compile a function that only kernels can call, with more of Numba's options."""
     always = {"nopython": True, "_nrt": False, "no_cpython_wrapper": True}
-    return cast(Function, _Inner(function, targetoptions=_OPTIONS | always | options))
+    options = _OPTIONS | always | options
+    return cast(Function, _Inner(function, targetoptions=options, pipeline_class=LinkOnly))
 
 
 def kernel(function: Function) -> Function:

@@ -6,7 +6,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel, sample_kernel
 from oeelm.kernels.handle import Handle
-from oeelm.model import sources, trials
+from oeelm.model import excitation, sources, trials
 from oeelm.model.encoding import Layout, advance, change, encode, gap, state_size
 from oeelm.model.horizons import Record
 from oeelm.model.statistics import Statistics, is_moving, measure
@@ -29,6 +29,7 @@ class Core(NamedTuple):
     counters: Counters
     trial: trials.Trial
     record: Record
+    moments: excitation.Moments
     spare: Floats  # (2, S) of working space
 
 
@@ -54,6 +55,7 @@ def after_update(
     handle: Handle[Core],
     rows: Floats,
     routes: Ints,
+    x: Floats,
     changes: Floats,
     glitch: Flags,
     learning: bool,
@@ -73,6 +75,8 @@ def after_update(
             gap(layout, state, next_state, moved)
             gap(layout, predicted[i], next_state, missed)
             measure(statistics, moved, missed, travel, learning)
+            if (counters.observed[0] + i) % excitation.EVERY == 0:
+                excitation.observe(s.moments, x[i])
         elif not learning:
             counters.paused_glitches[0] += 1
         if s.trial.slot[0] != trials.NONE:

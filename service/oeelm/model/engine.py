@@ -7,7 +7,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, unchecked
 from oeelm.kernels.handle import Handle
-from oeelm.model import core, horizons, statistics, trials
+from oeelm.model import core, excitation, horizons, statistics, trials
 from oeelm.model.events import EventLog
 from oeelm.model.layout import layout_of
 from oeelm.model.learners import learner_memory, new_learner
@@ -50,12 +50,13 @@ class Engine:
         self.statistics = statistics.new_statistics(encoding.states)
         layout = layout_of(encoding)
         self.record = horizons.new_record(encoding.outputs)
+        self.moments = excitation.new_moments(layout.present)
         self._trial_network = self.learner.packed()
         self.trial = trials.new_trial(encoding, self._trial_network.state)
         known = self.learner, self.sources, self.counters.samples, self.record
         self.knowledge = Knowledge(spec, encoding, Handle(layout), *known)
         parts = layout, self.sources.table, self.statistics, self.counters, self.trial, self.record
-        self.core = Handle(core.Core(*parts, np.zeros((2, encoding.states))))
+        self.core = Handle(core.Core(*parts, self.moments, np.zeros((2, encoding.states))))
         self._observed = self.counters.observed.data
         self._stand_ins = StandIns(encoding, self.learner) if spec.missing == "predict" else None
         self._one = one = self._batch(
@@ -65,7 +66,8 @@ class Engine:
         self._predicted: Floats = one.predicted[0]
         rows, routes, flags = one.rows, one.routes, one.glitch
         self._before = unchecked(core.before_update, self.core, rows, routes, rows, rows)
-        self._after = unchecked(core.after_update, self.core, rows, routes, rows, flags, True, rows)
+        after = rows, routes, rows, rows, flags, True, rows
+        self._after = unchecked(core.after_update, self.core, *after)
 
     @staticmethod
     def memory(spec: ModelSpec) -> int:
@@ -130,7 +132,7 @@ class Engine:
     def _forget_errors(self) -> None:
         """They were measured on a scale that the learner has given up."""
         self.counters.rescalings[0], self.trial.slot[0] = self.learner.rescalings[0], trials.NONE
-        self.statistics.usual[:] = 0.0
+        self.statistics.usual[:], self.moments.updates[:] = 0.0, 0
         blank = horizons.new_record(self.encoding.outputs)
         for part, start in zip(self.record, blank, strict=True):
             part[...] = start
@@ -168,7 +170,7 @@ class Engine:
             self.learner.learn(x, y, changes, glitch)
         else:
             changes, glitch = self.learner.predict(x), self._wild(rows)
-        self._after(self.core, rows, routes, changes, glitch, self.learning, predicted)
+        self._after(self.core, rows, routes, x, changes, glitch, self.learning, predicted)
         if self.log.waiting[0]:
             self.log.collect(self.counters.samples.item())
 
@@ -184,6 +186,7 @@ class Engine:
         glitches, replaced, body_changes, body_returns = (self.totals() - self.inherited).tolist()
         errors = statistics.summarise(self.statistics, moving)
         missing = zip(self.spec.state, self.sources.longest_missing().tolist(), strict=True)
+        shares = excitation.of_actions(self.moments, self.encoding.actions)
         return Status(
             samples=int(self.counters.samples[0]),
             observed=int(self.counters.observed[0]),
@@ -202,6 +205,7 @@ class Engine:
             body_changes=body_changes,
             body_returns=body_returns,
             missing={name: count for name, count in missing if count},
+            excitation=dict(zip(self.spec.action, shares, strict=True)),
             horizon_skill=horizons.skills(self.record),
             history_used=self.encoding.channels.history
             if counts.history is None

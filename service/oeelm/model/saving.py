@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from oeelm.kernels.compiled import Ints
-from oeelm.model import horizons, statistics, trials
+from oeelm.model import excitation, horizons, statistics, trials
 from oeelm.model.engine import Engine
 from oeelm.model.learners import learner_memory
 from oeelm.model.migration import from_format_1
@@ -85,6 +85,7 @@ def _restore_own(engine: Engine, snapshot: Snapshot) -> None:
     engine.trial.slot[:] = arrays["trial.source"]  # restored sources take the slots in their order
     trials.check(engine.trial, engine.encoding.inputs, len(snapshot.sources))
     statistics.check(engine.statistics)
+    excitation.check(engine.moments)
     counts = np.concatenate(
         (*engine.counters, engine.inherited, engine.totals() - engine.inherited)
     )
@@ -96,6 +97,7 @@ def _tallies(engine: Engine) -> files.Arrays:
     """Views of the counters, the statistics and the running trial."""
     counters = engine.counters._asdict() | {"inherited": engine.inherited}
     sums = statistics.named_arrays(engine.statistics)
+    sums |= _prefixed("inputs.", excitation.named_arrays(engine.moments))
     trial = _prefixed("trial.", trials.named_arrays(engine.trial))
     return _prefixed("counters.", counters) | _prefixed("statistics.", sums) | trial
 

@@ -63,7 +63,7 @@ def test_a_frozen_copy_answers_as_the_learner_did(trained, std):
 
 
 def test_an_impossible_number_is_refused(trained):
-    indices = ["bodies.current_slot", "bodies.previous_slot", "memory.slot"]
+    indices = ["bodies.current_slot", "bodies.stood_in_slot", "memory.slot"]
     indices += ["candidates.parent", "whitening.pivot"]
     cases = [(name, value) for name in indices for value in (-2, 10_000)]
     cases += [("inputs.gain", -1), ("filter.share", 2), ("readout.weights", 1e30)]

@@ -84,7 +84,7 @@ def _bodies(old: Arrays, new: Arrays, used: np.ndarray) -> Arrays:
     readouts = np.insert(old["bodies.readouts"][..., used], places, 0, axis=0)
     # No body's samples were counted. Those in its memory were its own, and the rest is a guess.
     samples = held.copy()
-    samples[current] += np.maximum(old["samples"] - held.sum(), 0)
+    samples[np.arange(len(held)) == current] += np.maximum(old["samples"] - held.sum(), 0)
     return {
         "readout.weights": readouts,
         "steady.weights": readouts,

@@ -79,7 +79,7 @@ def update(
     if count % tuning.DRIFT_EVERY == 0:
         _drift(covariance)
     if count % tuning.FORGET_EVERY == 0:
-        _forget(covariance, gain)
+        forget(covariance, (1.0 - covariance.forgetting) ** -tuning.FORGET_EVERY, gain)
 
 
 @kernel
@@ -91,12 +91,14 @@ def _drift(covariance: Covariance) -> None:
 
 
 @kernel
-def _forget(covariance: Covariance, growth: Singles) -> None:
-    """Forget for `FORGET_EVERY` updates. No variance grows past its prior, so none winds up."""
-    factor = (1.0 - covariance.forgetting) ** (-tuning.FORGET_EVERY / 2)
+def forget(covariance: Covariance, factor: float, growth: Singles) -> None:
+    """Divide the weight of all that was learned by `factor`.
+
+    No variance grows past its prior, so none winds up.
+    """
     for i in range(len(growth)):
-        below = entry(covariance.matrix, i, i) < covariance.prior[i]
-        growth[i] = factor if below else 1.0
+        variance, prior = entry(covariance.matrix, i, i), covariance.prior[i]
+        growth[i] = math.sqrt(min(factor, prior / variance)) if 0 < variance < prior else 1.0
         covariance.pending[i] *= growth[i]
     stretch(covariance.matrix, growth)
 

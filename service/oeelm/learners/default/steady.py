@@ -95,11 +95,15 @@ def displace(displacer: Displacer, lags: Lags, x: Floats, y: Floats, generator: 
 
 
 @kernel
-def reshare(steady: Steady, advice: Floats, errors: Floats, known: Flags) -> None:
-    """Regress the `errors` of the others' prediction on its `advice`: its difference from that."""
+def reshare(steady: Steady, advice: Floats, errors: Floats, losses: Floats, known: Flags) -> None:
+    """Regress the `errors` of the others' prediction on its `advice`: its difference from that.
+
+    Samples count in units of the recent `losses`, or the large errors of a young model would rule.
+    """
     moments, rate = steady.moments, tuning.STEADY_SHARE_RATE
     for k in range(len(errors)):
         if known[k]:
-            moments[k, 0] += rate * (advice[k] * errors[k] + 1e-30 - moments[k, 0])
-            moments[k, 1] += rate * (advice[k] * advice[k] + 1e-20 - moments[k, 1])
+            scaled = advice[k] / (min(losses[k, 0], losses[k, 1]) + 1e-20)
+            moments[k, 0] += rate * (scaled * errors[k] + 1e-30 - moments[k, 0])
+            moments[k, 1] += rate * (scaled * advice[k] + 1e-20 - moments[k, 1])
             steady.share[k] = min(max(moments[k, 0] / moments[k, 1], 0.0), 1.0)

@@ -107,5 +107,5 @@ def _fit(state: Handle[State], work: Handle[Work], time: int) -> float:
     readout.update(s.covariance, s.bodies.readouts[current], errors, w.gain, variance, time)
     linear.update(s.linear, row, linear_errors, time, w.linear_gain)
     linear.reblend(s.linear, errors, linear_errors, w.known)
-    steady.reshare(s.steady, advice, unadvised_errors, w.known)
+    steady.reshare(s.steady, advice, unadvised_errors, s.linear.losses, w.known)
     return variance

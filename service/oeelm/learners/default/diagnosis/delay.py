@@ -39,10 +39,14 @@ def push(delay: Delay, x: Floats, y: Floats, valid: bool, time: int) -> None:
 @kernel
 def read(delay: Delay, time: int, limit: float, z: Floats) -> bool:
     """Fill `z` with the row at `time`, standardised. Returns whether it is valid."""
-    place = time % tuning.DELAY
+    standardise(delay, delay.rows[time % tuning.DELAY], limit, z)
+    return bool(delay.valid[time % tuning.DELAY])
+
+
+@kernel
+def standardise(delay: Delay, row: Floats, limit: float, z: Floats) -> None:
     for j in range(len(delay.gain)):
-        z[j] = min(max((delay.rows[place, j] - delay.centre[j]) * delay.gain[j], -limit), limit)
-    return bool(delay.valid[place])
+        z[j] = min(max((row[j] - delay.centre[j]) * delay.gain[j], -limit), limit)
 
 
 @kernel

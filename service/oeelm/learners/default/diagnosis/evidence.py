@@ -1,9 +1,10 @@
 """Feeds one sample to the tests that need only the reference and the slow regressions."""
 
 from oeelm.kernels.compiled import Floats, kernel
-from oeelm.learners.default import normalisation
+from oeelm.learners.default import memory, normalisation
 from oeelm.learners.default.bodies import NONE
 from oeelm.learners.default.diagnosis import (
+    conflict,
     cusum,
     delay,
     inverse,
@@ -15,6 +16,7 @@ from oeelm.learners.default.diagnosis import (
     sensors,
     tuning,
 )
+from oeelm.learners.default.diagnosis.residuals import REFERENCE
 from oeelm.learners.default.diagnosis.state import Diagnosis
 from oeelm.learners.default.state import State
 from oeelm_client.limits import CLIP
@@ -48,30 +50,37 @@ def of_sensors(s: State, d: Diagnosis, x: Floats, y: Floats, weight: float) -> t
             if suspicion > most:
                 most, suspect = suspicion, k
         elif w.usable[k]:
-            sensors.note_change(d.sensors, k, reference.output(d.reference, k, y[k]) - zero, usual)
+            change = reference.output(d.reference, k, y[k]) - zero
+            sensors.note_change(d.sensors, k, change, d.residuals.last[REFERENCE, k], usual)
     return most, suspect
 
 
 @kernel
-def of_motors(s: State, d: Diagnosis, weight: float, time: int) -> None:
+def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> None:
     """Add to each motor's blame. Call `delay.push` first."""
     w, slot = d.scratch, s.bodies.current[0]
     valid = delay.read(d.delay, time, _UNCLIPPED, w.z)
     inverse.describe(d.inverse, w.wiring, w.z, w.inverse_row)
-    if time % tuning.INVERSE_EVERY == tuning.INVERSE_EVERY // 2 and len(w.actions):
+    if time % tuning.LEVERAGE_EVERY == 1 and len(w.actions):
         inverse.note_leverage(d.inverse, w.inverse_row, w.gain)
     testing = d.age[0] >= d.wait[0]
     for m, j in enumerate(w.wiring.motor_inputs):
         forward, along, square = motors.weigh(
             d.motors, m, d.residuals, w.trials.predicted, w.usable
         )
+        gain = reference.gain_into_range(d.reference, j, x[j])
+        if gain != 1 and abs(gain) < tuning.MOST_GAIN:  # no trial shows an effect out there
+            along, square = along + gain - 1, square + 1
         if m != d.probation.motor[0]:
             since = time - d.blame.onset[m] if d.motors.evidence[m] > 0 else 0
             motors.refit(d.motors, m, weight * along, weight * square, max(since, 0))
         backward = 0.0
         if valid:
             mean = min(max(d.delay.centre[j] * d.delay.gain[j], -_UNCLIPPED), _UNCLIPPED)
-            backward = inverse.weigh(d.inverse, m, slot, w.inverse_row, w.z[j], mean, d.age[0])
+            backward = inverse.weigh(
+                d.inverse, m, slot, w.inverse_row, w.z[j], mean, weight, d.age[0]
+            )
+        forward += min(backward, 0.0)
         forward = d.motors.evidence[m] + weight * (forward - tuning.MOTOR_SLACK)
         backward = d.inverse.evidence[m] + weight * (backward - tuning.INVERSE_SLACK)
         d.motors.evidence[m] = max(forward, 0.0) if testing else 0.0
@@ -87,33 +96,55 @@ def of_likeness(s: State, d: Diagnosis, time: int) -> None:
     if not _read_linear(s, d, time):
         return
     current, targets = bodies.current[0], w.z[w.wiring.recent :]
-    rate = max(tuning.INVERSE_USUAL_RATE, 2 / (bodies.samples[current] + 10))
+    rate = max(tuning.LIKENESS_RATE, 2 / (bodies.samples[current] + 10))
     returns.measure(d.likeness, current, w.linear_row, targets, rate)
+    for k in range(len(targets)):  # the network's recent loss, in the linear models' units
+        ratio = d.delay.gain[w.wiring.recent + k] / (s.outputs.gain[k] + 1e-300)
+        w.gain[k] = s.linear.losses[k, 0] * min(ratio, 1e3) ** 2
     for slot in range(len(bodies.number)):
         if bodies.named[slot] and slot != current:
             returns.measure(d.likeness, slot, w.linear_row, targets, 0.0)
-            if d.age[0] >= tuning.LIKENESS_WAIT * d.wait[0]:
-                evidence = returns.weigh_likeness(d.likeness, slot, current)
+            if d.age[0] >= d.wait[0]:
+                evidence = returns.weigh_likeness(d.likeness, slot, current, w.gain)
                 cusum.add(d.likeness.sums, slot, evidence, time)
 
 
 @kernel
 def teach(s: State, d: Diagnosis, time: int) -> None:
-    """Let the slow regressions learn the delay's oldest row, before `time` overwrites it."""
+    """Let the slow regressions learn the delay's oldest row, before `time` overwrites it.
+
+    The inverse model takes stored samples in between, so that it soon knows the whole body again.
+    """
     w, slot = d.scratch, s.bodies.current[0]
     every = 1 + len(d.likeness.regression.covariance) ** 2 // tuning.LINEAR_BUDGET
-    linear, inverted = time % every == every - 1, time % tuning.INVERSE_EVERY == 0
-    if not (linear or inverted) or not _read_linear(s, d, time):
-        return
-    if linear:
+    if time % every == every - 1 and _read_linear(s, d, time):
         targets = w.z[w.wiring.recent :]
         regression.update(d.likeness.regression, slot, w.linear_row, targets, every, w.gain)
-    if inverted and len(w.actions):
+    if time % tuning.INVERSE_EVERY or len(w.actions) == 0:
+        return
+    in_turn = time // tuning.INVERSE_EVERY % 2 == 0
+    if delay.read(d.delay, time, CLIP, w.z) if in_turn else _read_stored(s, d, time):
         inverse.describe(d.inverse, w.wiring, w.z, w.inverse_row)
         for m, j in enumerate(w.wiring.motor_inputs):
             w.actions[m] = w.z[j]
         fit = d.inverse.regression
         regression.update(fit, slot, w.inverse_row, w.actions, tuning.INVERSE_EVERY, w.gain)
+
+
+@kernel
+def _read_stored(s: State, d: Diagnosis, time: int) -> bool:
+    """Make `z` of a random sample of the current body, if one is found that is old and whole."""
+    w = d.scratch
+    row = conflict.draw(d.conflict, s.memory, s.bodies.current[0], time - tuning.DELAY)
+    if row == NONE:
+        return False
+    memory.recall(s.memory, row, w.z[: w.wiring.recent])
+    whole = True
+    for k, value in enumerate(s.memory.y[row]):
+        w.z[w.wiring.recent + k] = value
+        whole &= value < memory.MISSING
+    delay.standardise(d.delay, w.z, CLIP, w.z)
+    return whole
 
 
 @kernel

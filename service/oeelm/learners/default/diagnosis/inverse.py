@@ -3,7 +3,7 @@
 An industrial arm's torque follows from its motion, so a forward model hardly needs it, and does
 not notice when it doubles. An inverse model does. No action is among its regressors, so a fault
 shows in one motor's error alone. They are the state, its change, and fixed random bumps of the
-state.
+state. Where it finds an action as usual, it also speaks against the forward test's suspicion.
 """
 
 import math
@@ -45,7 +45,7 @@ def new_inverse(wiring: Wiring, outputs: int, slots: int) -> Inverse:
     for weights in bumps.T if states else ():  # like the learner's own, each starts on few inputs
         count = min(int(rng.integers(1, 4)), states)
         weights[rng.choice(states, count, replace=False)] = rng.normal(0, 0.9 / count**0.5, count)
-    fit = new_regression(slots, motors, regressors(wiring, outputs))
+    fit = new_regression(slots, motors, regressors(wiring, outputs), tuning.INVERSE_PRIOR)
     return Inverse(
         bumps, fit, np.zeros(1), np.zeros((motors, 3)), np.ones(motors), np.zeros(motors)
     )
@@ -74,14 +74,21 @@ def describe(inverse: Inverse, wiring: Wiring, z: Floats, row: Floats) -> None:
 
 @kernel
 def note_leverage(inverse: Inverse, row: Floats, work: Floats) -> None:
-    rate = tuning.ERROR_RATE * tuning.INVERSE_EVERY
+    rate = tuning.ERROR_RATE * tuning.LEVERAGE_EVERY
     now = regression.leverage(inverse.regression, row, work)
     inverse.leverage[0] += rate * (now - inverse.leverage[0])
 
 
 @kernel
 def weigh(
-    inverse: Inverse, m: int, slot: int, row: Floats, action: float, mean: float, age: int
+    inverse: Inverse,
+    m: int,
+    slot: int,
+    row: Floats,
+    action: float,
+    mean: float,
+    weight: float,
+    age: int,
 ) -> float:
     """One sample's evidence for motor `m`. `action` is standardised, and lacks its `mean`."""
     logged, expected = action + mean, dot(row, inverse.regression.weights[slot, m]) + mean
@@ -89,14 +96,14 @@ def weigh(
     moments[_LOGGED] += tuning.ERROR_RATE * (logged * logged + 1e-30 - moments[_LOGGED])
     moments[_PRODUCT] += tuning.ERROR_RATE * (logged * expected + 1e-30 - moments[_PRODUCT])
     moments[_EXPECTED] += tuning.ERROR_RATE * (expected * expected + 1e-30 - moments[_EXPECTED])
-    error, rate = _error(moments, 1.0), max(tuning.INVERSE_USUAL_RATE, 2 / (age + 10))
-    inverse.usual[m] += rate * (min(error, tuning.INVERSE_CLIP * usual) + 1e-9 - usual)
+    error, step = _error(moments, 1.0), weight * max(tuning.INVERSE_USUAL_STEP, 5 / (age + 50))
+    inverse.usual[m] = max(usual * (1 + 2 * step if error > usual else 1 - step), 1e-9)
     floor = usual * (tuning.INVERSE_FLOOR + tuning.INVERSE_LEVERAGE * inverse.leverage[0])
-    best = tuning.LEAST_ODDS
+    best = tuning.LEAST_ODDS if error < tuning.INVERSE_MARGIN * usual else 1.0
     for gain in tuning.INVERSE_GAINS:
         good = tuning.INVERSE_MARGIN * (floor + usual / gain**2)
         best = max(best, odds(floor + error, floor + _error(moments, gain), good))
-    return math.log(min(best, tuning.INVERSE_MOST_ODDS if usual < tuning.INVERSE_USABLE else 1.0))
+    return math.log(min(best, tuning.INVERSE_MOST_ODDS)) if usual < tuning.INVERSE_USABLE else 0.0
 
 
 @kernel

@@ -43,6 +43,7 @@ def act(s: State, d: Diagnosis, verdict: Verdict, time: int) -> None:
         s.bodies.returns[0] += kind == findings.RETURNED
         if kind == findings.CHANGED:
             bodies.number_anew(s.bodies, slot)
+            d.blamed[0] = channel
             if slot != left and s.bodies.number[left] >= 0:
                 d.probation.origin[0], d.probation.began_at[0] = left, onset
                 d.probation.motor[0] = channel if by_forward else NONE
@@ -114,8 +115,9 @@ def _switch(s: State, d: Diagnosis, slot: int, onset: int, time: int) -> int:
     if new:
         slot = bodies.free_slot(s.bodies)
         memory.hand_over(s.memory, slot, memory.UNUSED, 0, onset if slot == left else time + 1)
-        readout.loosen(s.covariance, len(s.inputs.gain) + 1)
-        readout.loosen(s.steady.covariance, len(s.inputs.gain) + 1)
+        for covariance in (s.covariance, s.steady.covariance):
+            readout.forget(covariance, tuning.NEW_BODY_FORGETTING, d.scratch.growth)
+            readout.loosen(covariance, len(s.inputs.gain) + 1)
         regression.begin(d.likeness.regression, slot, left)
         regression.begin(d.inverse.regression, slot, left)
     else:
@@ -134,6 +136,7 @@ def _restart(d: Diagnosis, left: int, new: bool, onset: int, time: int) -> None:
     """Start the tests afresh for the current body. Other bodies must earn their fit anew."""
     d.age[0], d.wait[0] = 0, tuning.NEW_BODY_WAIT if new else tuning.KNOWN_BODY_WAIT
     d.probation.origin[0], d.probation.motor[0], d.probation.against[0] = NONE, NONE, 0.0
+    d.blamed[0] = NONE
     cusum.restart(d.blame, time)
     cusum.restart(d.conflict.sums, time)
     cusum.restart(d.leads.sums, time)

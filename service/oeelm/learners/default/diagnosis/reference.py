@@ -12,7 +12,6 @@ from oeelm.kernels.compiled import Floats, Ints, Singles, inlined, kernel
 from oeelm.kernels.matrices import Matrix, add_scaled, multiply_rows
 from oeelm.kernels.simd import BLOCK, aligned_zeros, load, padded, store
 from oeelm.learners.default.bodies import NONE
-from oeelm.learners.default.diagnosis import tuning
 from oeelm.learners.default.diagnosis.wiring import Wiring
 from oeelm.learners.default.normalisation import Normalisation
 from oeelm.learners.default.state import State
@@ -74,8 +73,8 @@ def renew(reference: Reference, s: State, time: int) -> None:
         _copy(s.features.weights[j], reference.weights[copy, j])
     readouts = s.bodies.readouts[s.bodies.current[0]]
     for k in range(outputs):  # blended as the predictions are
-        row, steady = reference.readout[copy, k], s.steady.share[k] * tuning.LAB_STEADY
-        linear = (1 - steady) * s.linear.share[k] * tuning.LAB_LINEAR
+        row, steady = reference.readout[copy, k], s.steady.share[k]
+        linear = (1 - steady) * s.linear.share[k]
         _copy(readouts[k], row)
         add_scaled(row, -steady - linear, row)
         add_scaled(row, steady, readouts[outputs + k])
@@ -134,6 +133,14 @@ def output(reference: Reference, k: int, value: float) -> float:
     """A value of output `k` in the units of the predictions."""
     units = reference.output_units[reference.in_use[0]]
     return float(min(max((value - units[_CENTRE, k]) * units[_GAIN, k], -1e6), 1e6))
+
+
+@inlined
+def gain_into_range(reference: Reference, j: int, value: float) -> float:
+    """The gain that makes input `j` its mean, if it lies where the network is blind; or else 1."""
+    units = reference.input_units[reference.in_use[0]]
+    blind = abs(value - units[_CENTRE, j]) * units[_GAIN, j] > CLIP and value != 0
+    return float(units[_CENTRE, j] / value) if blind else 1.0
 
 
 @inlined

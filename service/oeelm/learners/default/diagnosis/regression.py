@@ -17,13 +17,14 @@ class Regression(NamedTuple):
     weights: Floats  # (slots, targets, padded regressors)
     covariance: Floats
     updates: Ints
+    prior: float  # the variance of a weight, in units of the noise
 
 
-def new_regression(slots: int, targets: int, regressors: int) -> Regression:
+def new_regression(slots: int, targets: int, regressors: int, prior: float) -> Regression:
     covariance = aligned_zeros((regressors, padded(regressors)), np.float64)
-    np.fill_diagonal(covariance, tuning.REGRESSION_PRIOR)
+    np.fill_diagonal(covariance, prior)
     weights = aligned_zeros((slots, targets, padded(regressors)), np.float64)
-    return Regression(weights, covariance, np.zeros(1, np.int64))
+    return Regression(weights, covariance, np.zeros(1, np.int64), prior)
 
 
 @kernel
@@ -54,7 +55,7 @@ def update(
         # No variance grows past the prior, so none winds up while its input is constant.
         factor = 1.0 + tuning.REGRESSION_FORGETTING * tuning.REGRESSION_FORGET_EVERY * every / 2
         for i in range(len(covariance)):
-            gain[i] = factor if covariance[i, i] < tuning.REGRESSION_PRIOR else 1.0
+            gain[i] = factor if covariance[i, i] < regression.prior else 1.0
             covariance[i, i] += 1e-10  # outweighs rounding, so that it stays positive definite
         for i in range(len(covariance)):
             for j in range(len(covariance)):
@@ -70,4 +71,4 @@ def begin(regression: Regression, slot: int, source: int) -> None:
             weights[slot, k, i] = weights[source, k, i]
     for i in range(len(covariance)):
         for j in range(len(covariance)):
-            covariance[i, j] = tuning.REGRESSION_PRIOR if i == j else 0.0
+            covariance[i, j] = regression.prior if i == j else 0.0

@@ -25,6 +25,7 @@ class Residuals(NamedTuple):
     recent: Floats  # (2, outputs): the mean square of such errors
     usual: Floats  # the median of the reference's `recent`
     correlation: Floats  # of the signs of successive errors of the reference
+    staleness: Floats  # one number: the mean logarithm of the reference's error over the live one's
 
 
 class Motion(NamedTuple):
@@ -35,7 +36,7 @@ class Motion(NamedTuple):
 def new_residuals(outputs: int) -> Residuals:
     pairs = np.zeros((2, 2, outputs))
     return Residuals(
-        pairs[0], np.zeros(outputs), pairs[1], np.full(outputs, 0.1), np.zeros(outputs)
+        pairs[0], np.zeros(outputs), pairs[1], np.full(outputs, 0.1), np.zeros(outputs), np.zeros(1)
     )
 
 
@@ -75,6 +76,7 @@ def measure(
     last, recent, usual = residuals.last, residuals.recent, residuals.usual
     step, surprise = 1 + weight * max(tuning.USUAL_STEP, 10 / (age + 50)), 0.0
     rate = max(tuning.CORRELATION_RATE, 1 / (age + 50))
+    stale = 1.0
     for k in range(len(y)):
         if math.isnan(y[k]):
             residuals.white[k] = 0.0
@@ -90,6 +92,10 @@ def measure(
         usual[k] *= step if recent[REFERENCE, k] > usual[k] else 1 / step
         usual[k] = max(usual[k], tuning.LEAST_USUAL)
         surprise = max(surprise, recent[REFERENCE, k] / usual[k])
+        floor = tuning.ERROR_FLOOR * usual[k]
+        stale += (floor + recent[LIVE, k]) / (floor + recent[REFERENCE, k])
+    stale = max(-math.log(stale / (1 + len(y))), 1e-30)
+    residuals.staleness[0] += weight * tuning.CORRELATION_RATE * (stale - residuals.staleness[0])
     return surprise
 
 

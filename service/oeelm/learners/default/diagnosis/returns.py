@@ -20,7 +20,7 @@ from oeelm.learners.default.bodies import Bodies
 from oeelm.learners.default.diagnosis import tuning
 from oeelm.learners.default.diagnosis.cusum import Sums, new_sums
 from oeelm.learners.default.diagnosis.regression import Regression, new_regression
-from oeelm.learners.default.diagnosis.residuals import odds, pool, smooth
+from oeelm.learners.default.diagnosis.residuals import odds, smooth
 from oeelm.learners.default.state import Work
 from oeelm.learners.default.uncertainty import excess
 
@@ -42,7 +42,7 @@ def new_leads(outputs: int, slots: int) -> Leads:
 
 
 def new_likeness(recent: int, outputs: int, slots: int) -> Likeness:
-    fit, shape = new_regression(slots, outputs, recent + 1), (slots, outputs)
+    fit, shape = new_regression(slots, outputs, recent + 1, tuning.LIKENESS_PRIOR), (slots, outputs)
     return Likeness(new_sums(slots), fit, np.zeros(shape), np.ones(shape))
 
 
@@ -85,13 +85,20 @@ def measure(likeness: Likeness, slot: int, row: Floats, targets: Floats, rate: f
 
 
 @kernel
-def weigh_likeness(likeness: Likeness, slot: int, current: int) -> float:
-    """One sample's evidence for a named body."""
+def weigh_likeness(likeness: Likeness, slot: int, current: int, network: Floats) -> float:
+    """One sample's evidence for a named body. `network` is the live model's squared error.
+
+    Where that is far below a linear model's, the robot is not linear, and a win means little.
+    """
     recent, usual = likeness.recent, likeness.usual
-    evidence, product = 0.0, 1.0
+    evidence = 0.0
     for k in range(recent.shape[1]):
         null, rival = recent[current, k] + tuning.LEAST_USUAL, recent[slot, k] + tuning.LEAST_USUAL
         good = tuning.LIKENESS_MARGIN * usual[slot, k] + tuning.LEAST_USUAL
         factor = max(odds(null, rival, good), min(null / rival, 1.0))
-        evidence, product = pool(evidence, product, factor)
-    return (evidence + math.log(product)) / math.sqrt(recent.shape[1]) - tuning.LIKENESS_SLACK
+        if factor > 1:
+            trust = min(tuning.LIKENESS_TRUST * network[k] / (usual[current, k] + 1e-30), 1.0)
+            evidence += trust**2 * math.log(min(factor, tuning.MOST_ODDS))
+        else:
+            evidence += math.log(max(factor, tuning.LIKENESS_LEAST_ODDS))
+    return evidence / math.sqrt(recent.shape[1]) - tuning.LIKENESS_SLACK

@@ -4,6 +4,9 @@ A repeat is evidence in two cases: the reference expected a clear move, or the c
 has suddenly lost its noise. A channel at the end of its range, or one that froze together with
 another, as a joint's angle and speed do, may be held by a stop. A stop holds in one direction
 only, so such a channel is judged by the lesser of the expected moves up and down.
+
+A coarse sensor often repeats, so it is judged only by a reference that can be trusted: one that was
+right about this channel just before, and has no other frozen input.
 """
 
 import math
@@ -23,6 +26,7 @@ class Sensors(NamedTuple):
     changes: Ints  # ever
     repeat_share: Floats
     last_changes: Floats  # the mean square of the latest few
+    last_errors: Floats  # and of the reference's errors at those
     noisy: Flags  # whether it was when it froze
     evidence: Floats  # (outputs, 2): cumulative sums, of moves expected up and down
     peak: Floats  # of this freeze's score
@@ -37,6 +41,7 @@ def new_sensors(outputs: int) -> Sensors:
         changes=np.zeros(outputs, np.int64),
         repeat_share=np.zeros(outputs),
         last_changes=np.zeros(outputs),
+        last_errors=np.zeros(outputs),
         noisy=np.zeros(outputs, np.bool_),
         evidence=np.zeros((outputs, 2)),
         peak=np.zeros(outputs),
@@ -72,9 +77,10 @@ def count(sensors: Sensors, y: Floats, usable: Flags) -> bool:
 
 
 @kernel
-def note_change(sensors: Sensors, k: int, change: float, usual: float) -> None:
+def note_change(sensors: Sensors, k: int, change: float, error: float, usual: float) -> None:
     """Add a standardised change that is not zero. `usual` is the output's usual squared error."""
     sensors.last_changes[k] += 0.3 * (change * change + 1e-30 - sensors.last_changes[k])
+    sensors.last_errors[k] += tuning.ERROR_RATE * (error * error + 1e-30 - sensors.last_errors[k])
     rare = sensors.repeat_share[k] < tuning.RARE_REPEATS
     sensors.noisy[k] = rare and min(sensors.last_changes[k], usual) > tuning.NOISY
 
@@ -84,11 +90,17 @@ def weigh(
     sensors: Sensors, k: int, expected: float, usual: float, at_limit: bool, weight: float
 ) -> float:
     """Add a repeat, in place of which a change was `expected`. Above 1, the result is an alarm."""
-    held = at_limit
+    held, spoiled = at_limit, False
     for other in range(len(sensors.repeats)):
-        apart = abs(sensors.repeats[other] - sensors.repeats[k])
-        held |= other != k and sensors.repeats[other] > 0 and apart <= tuning.TOGETHER
-    clear = expected**2 / (expected**2 + tuning.CLEAR_OVER_ERROR * usual + tuning.CLEAR_MOVE)
+        longer = sensors.repeats[other] - sensors.repeats[k]
+        held |= other != k and sensors.repeats[other] > 0 and abs(longer) <= tuning.TOGETHER
+        suspect = sensors.peak[other] > max(sensors.peak[k], tuning.WARNING * tuning.SENSOR_ALARM)
+        spoiled |= sensors.stuck[other] or (longer > 0 and suspect)
+    habitual = sensors.repeat_share[k] >= tuning.RARE_REPEATS
+    error = max(usual, sensors.last_errors[k]) if habitual else usual
+    clear = expected**2 / (expected**2 + tuning.CLEAR_OVER_ERROR * error + tuning.CLEAR_MOVE)
+    if habitual and spoiled:
+        clear = 0.0
     if sensors.noisy[k] and not held:
         clear = max(clear, tuning.SILENCE)
     evidence, side = sensors.evidence[k], _UP if expected > 0 else _DOWN

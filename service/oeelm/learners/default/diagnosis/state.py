@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Flags, Floats, Ints
+from oeelm.kernels.compiled import Flags, Floats, Ints, Singles
 from oeelm.kernels.handle import named_arrays
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default.bodies import NONE
@@ -50,6 +50,7 @@ class Scratch(NamedTuple):
     inverse_row: Floats
     actions: Floats
     gain: Floats
+    growth: Singles  # of the readout's variances
 
 
 class Diagnosis(NamedTuple):
@@ -68,6 +69,7 @@ class Diagnosis(NamedTuple):
     samples: Ints  # watched
     age: Ints  # samples watched since the current body took over
     wait: Ints  # the age from which it is tested
+    blamed: Ints  # the motor whose change began it, or `NONE`
     rescalings: Ints  # the learner's, when the tests last started afresh
     scratch: Scratch
 
@@ -88,7 +90,8 @@ def new_diagnosis(s: State, inputs: Inputs) -> Diagnosis:
         linear_row=aligned_zeros(widths[:1], np.float64),
         inverse_row=aligned_zeros(widths[1:], np.float64),
         actions=np.zeros(motors),
-        gain=aligned_zeros((max(widths),), np.float64),
+        gain=aligned_zeros((max(*widths, outputs),), np.float64),
+        growth=aligned_zeros(s.covariance.prior.shape),
     )
     return Diagnosis(
         new_reference(used, len(s.lags.utility), outputs, features),
@@ -106,6 +109,7 @@ def new_diagnosis(s: State, inputs: Inputs) -> Diagnosis:
         samples=_cell(0),
         age=_cell(0),
         wait=_cell(tuning.FIRST_WAIT),
+        blamed=_cell(NONE),
         rescalings=_cell(0),
         scratch=scratch,
     )
@@ -157,6 +161,7 @@ def ranges(d: Diagnosis) -> dict[str, tuple[float, float]]:
     bounds: dict[str, tuple[float, float]] = {
         "reference.in_use": (0, 1),
         "probation.origin": (NONE, len(d.leads.misfit) - 1),
+        "blamed": (NONE, len(d.motors.gain) - 1),
         "probation.motor": (NONE, len(d.motors.gain) - 1),
         "motors.gain": (tuning.LEAST_GAIN, tuning.MOST_GAIN),
         "residuals.correlation": (-1, 1),

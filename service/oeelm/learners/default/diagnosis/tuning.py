@@ -4,11 +4,14 @@ Evidence is in logarithms of ratios of squared errors, and values are in standar
 `RATE` is the step of an exponential average, which remembers about `1 / RATE` samples.
 """
 
-# When to test (watch.py, cusum.py)
+# When to test (watch.py, cusum.py, policy.py)
 FIRST_WAIT = 600  # samples without a test at the start, while the model improves by the moment
-NEW_BODY_WAIT = 500  # the same for a new body, until the reference is a model of that body
+NEW_BODY_WAIT = 300  # the same for a new body, until the reference is a model of that body
 KNOWN_BODY_WAIT = 100  # and for a recalled one, whose readout catches up with the features
+SETTLING = 1300.0  # samples of a body at which thresholds are still doubled, as much is unseen
+EXPLAINED_SETTLING = 300.0  # the same for the other motors, if one motor explained the change
 PROBATION = 300  # a new body that gives way this soon was a false alarm, and is dropped
+NEW_BODY_FORGETTING = 10.0  # divides the weight of the old body's samples in the new one's readout
 WARNING = 0.25  # of a threshold: above it, nothing is taken for a model of the healthy robot
 RECORD_MARGIN = 1.3  # an alarm takes this many times the most that the healthy robot gave
 RECORD_FADES = 2e-5  # a sample, so that one bad day does not deafen a test for good
@@ -16,12 +19,11 @@ LONGEST_GAP = 200  # missing values spoil a sample, but a sensor that is gone mu
 
 # The reference (reference.py)
 REFERENCE_EVERY = 100  # samples; so it is 100 to 200 old, and has not yet learned a new fault
-LAB_LINEAR, LAB_STEADY = 1.0, 1.0
 REFERENCE_OLDEST = 500  # it is held during a warning, but an older one errs on a healthy robot too
 
 # Residuals (residuals.py)
 ERROR_RATE = 0.06  # of squared errors: an impact is soon over, and one lucky sample does not count
-CORRELATION_RATE = 0.001  # slow, since it describes the robot and not the moment
+CORRELATION_RATE = 0.001  # and of staleness: slow, as they describe the robot and not the moment
 USUAL_STEP = 0.01  # of the usual error's logarithm: far slower than an alarm, which it would mask
 LEAST_USUAL = 1e-10  # so that a perfect fit can be divided by
 SURPRISE = 5.0  # times the usual squared error: above it something may have changed
@@ -33,8 +35,9 @@ LEAST_ODDS, MOST_ODDS = 0.37, 3.0  # of one output at one sample, so that an ala
 
 # A motor's gain (motors.py)
 MOTOR_ALARM = 32.0  # takes about 20 samples on a precise robot, and 200 on a noisy one
+STALE_CAUTION = 0.5  # its rise for a unit of staleness: a gain may mend a biased reference by luck
 MOTOR_SLACK = 0.03  # a sample: a motor with no effect gathers no evidence
-LIVE_MARGIN = 1.35  # a gain must predict nearly as well as the live model, or it explains nothing
+LIVE_MARGIN = 1.2  # a gain must predict nearly as well as the live model, or it explains nothing
 WEAKEST_HEALTHY, STRONGEST_HEALTHY = 0.6, 1.7  # gains between these are not tried: models err too
 LEAST_GAIN, MOST_GAIN = -3.0, 5.0  # further out, scaled inputs leave the data
 PRIOR_GAIN, PRIOR_WEIGHT = 0.5, 0.02  # where a noisy estimate rests, as a share of one clear sample
@@ -44,22 +47,22 @@ WITHDRAWAL = 15.0  # evidence for the old gain that takes an alarm back
 
 # The inverse model (inverse.py)
 INVERSE_FEATURES = 48  # enough for gravity along a few paths; time grows with the square
-INVERSE_EVERY = 4  # samples between its updates: neighbours teach it nearly the same
-INVERSE_WEIGHT = 0.5  # of its evidence: it also learns the controller, which may change freely
+INVERSE_PRIOR = 0.3  # variance of a weight: tight, since it is asked about paths that it never saw
+INVERSE_EVERY = 2  # samples between its updates: neighbours teach it nearly the same
+INVERSE_WEIGHT = 0.45  # of its evidence: it also learns the controller, which may change freely
 INVERSE_SLACK = 0.3  # a sample; high for the same reason
-INVERSE_GAINS = (0.2, 0.5, -1.0, 2.0)  # nearly dead, weak, reversed, strong
+INVERSE_GAINS = (0.2, 0.5, -1.0)  # no strong motor, which is what its own overshoot looks like
 INVERSE_FLOOR = 0.5  # of its usual squared error
-INVERSE_LEVERAGE = 30.0  # errors of neighbours are alike, so it knows less than it believes
+INVERSE_LEVERAGE = 15.0  # errors of neighbours are alike, so it knows less than it believes
+LEVERAGE_EVERY = 4  # samples between measurements, each of which costs as much as an update
 INVERSE_MARGIN = 2.0  # under a gain, it must predict nearly as well as it usually does
 INVERSE_MOST_ODDS = 8.0  # higher than `MOST_ODDS`, since each motor has only this one output
 INVERSE_USABLE = 0.4  # of a motor's variance; with more error, the motion does not tell its action
-INVERSE_USUAL_RATE = 0.001  # of its usual squared error
-INVERSE_CLIP = 9.0  # times the usual: one new pose must not raise it much
+INVERSE_USUAL_STEP = 0.004  # down, and twice that up, so that a third of the errors exceed it
 
 # The slow regressions (regression.py, delay.py)
 RECENT_STEPS = 2  # of the past that they see; more did not help to tell bodies apart
 DELAY = 128  # samples that they lag, so that the current body gains nothing from the latest ones
-REGRESSION_PRIOR = 10.0  # variance of a weight, in units of the noise
 REGRESSION_FORGETTING = 2e-4  # a sample: they describe the whole body, not where it is now
 REGRESSION_FORGET_EVERY = 16  # updates; batched to save time
 LINEAR_BUDGET = 2500  # products a sample: a large linear model learns from only some samples
@@ -70,7 +73,8 @@ CONFLICT_EVERY = 2  # samples between checks, each of which costs two prediction
 CONFLICT_RATE = 0.08  # a check
 CONFLICT_FLOOR = 0.05  # of the error in rehearsal: a robot at rest has errors that mean nothing
 CONFLICT_SLACK = 1.5  # real robots' models forget this much while they learn a new motion
-CONFLICT_ALARM = 25.0  # slower than `MOTOR_ALARM`, so that a motor is named if one can be
+CONFLICT_STEP, CONFLICT_ALARM = 0.5, 25.0  # so an alarm takes 50 samples, and a motor's comes first
+MOTOR_FIRST = 4.0  # the rise of that threshold when a motor's suspicion nears its own
 
 # Returns (returns.py)
 LEAD_SLACK = 0.1  # a sample: an archived body that is merely as good gains no lead
@@ -82,10 +86,14 @@ LEAD_AT_ALARM = 0.7  # of an alarm's evidence: a known body is preferred, even w
 NAMED_BONUS = 1.5  # on a named body's lead, so that it wins against an unnamed twin
 MISFIT_SLACK, MISFIT_STEP, MISFIT_CAP = 2.0, 3.0, 8.0  # it fits while the sum is under half the cap
 PROBATION_SLACK, PROBATION_CAP = 1.2, 32.0  # stricter for the body just left, lest they alternate
-LIKENESS_SLACK = 0.03  # a sample, for the linear models
-LIKENESS_ALARM = 12.0  # terrains and builds differ by about 0.1 a sample
+LIKENESS_PRIOR = 0.1  # variance of a linear weight: tight, so that no body wins by overfitting
+LIKENESS_RATE = 0.001  # of a linear model's usual squared error
+LIKENESS_SLACK = 0.03  # a sample
+LIKENESS_ALARM = 22.0  # terrains and builds differ by about 0.1 a sample
+LIKENESS_SETTLED = 1000.0  # samples of a body at which that is doubled: its own model is still poor
 LIKENESS_MARGIN = 4.0  # times its usual squared error: past it, a body is only the least wrong
-LIKENESS_WAIT = 1.2  # of the other tests' wait, since a new body's linear model starts late
+LIKENESS_TRUST = 2.5  # times the network's squared error, up to which a linear model counts fully
+LIKENESS_LEAST_ODDS = 0.01  # one output that a body gets badly wrong outweighs many narrow wins
 
 # Stuck sensors (sensors.py)
 SENSOR_ALARM = 12.0  # samples at which a frozen channel should clearly have moved

@@ -54,7 +54,9 @@ def watch(
         evidence.follow_units(s, d)
     d.samples[0] += 1
     d.age[0] += 1
-    if d.age[0] >= tuning.PROBATION:
+    if d.age[0] == tuning.PROBATION:
+        if d.probation.motor[0] != NONE:  # the reference is still the body before
+            policy.take_reference(s, d, time)
         d.probation.origin[0] = d.probation.motor[0] = NONE
 
     complete = sensors.count(d.sensors, y, d.scratch.usable)
@@ -64,12 +66,12 @@ def watch(
         return
     weight, surprise = evidence.measure(s, d, x, y, live)
     sensor, output = evidence.of_sensors(s, d, x, y, weight)
-    evidence.of_motors(s, d, weight, time)
+    evidence.of_motors(s, d, x, weight, time)
     evidence.of_likeness(s, d, time)
     _check_memory(s, d, fit, weight, surprise, time)
     motor, _, conflicting = _suspicions(s, d)
     warned = max(motor, conflicting) > tuning.WARNING
-    leader, returned = _weigh_returns(s, d, work.state, variance, warned, time)
+    leader, returned = _weigh_returns(s, d, work.state, variance, warned, surprise, time)
 
     verdict = _sensor_verdict(s, d, sensor, output, time)
     if verdict.kind == NONE and sensor < tuning.WARNING:  # a frozen input spoils the other tests
@@ -117,26 +119,38 @@ def _check_memory(
                 live = target - reference.output(d.reference, k, now)
                 conflict.compare(d.conflict, k, live, target - trials.predicted[0, k], s.noise[k])
     excess = conflict.weigh(d.conflict, d.residuals) - tuning.CONFLICT_SLACK
+    excess = min(excess, tuning.CONFLICT_STEP)
     cusum.add(d.conflict.sums, 0, tuning.CONFLICT_EVERY * weight * excess, time)
 
 
 @kernel
 def _suspicions(s: State, d: Diagnosis) -> tuple[float, int, float]:
-    """That of the most suspect motor, which it is, and that of a conflict. Above 1 is an alarm.
-
-    An alarm takes twice the evidence when a body's wait has just ended, since much is still unseen.
-    """
-    caution, most, suspect = 1 + (d.wait[0] / (d.age[0] + 1)) ** 2, 0.0, NONE
+    """That of the most suspect motor, which it is, and that of a conflict. Above 1 is an alarm."""
+    most, suspect = 0.0, NONE
+    alarm = tuning.MOTOR_ALARM * (1 + tuning.STALE_CAUTION * d.residuals.staleness[0])
     for m in range(len(d.blame.total)):
-        suspicion = cusum.suspicion(d.blame, m, caution * tuning.MOTOR_ALARM)
+        explained = d.blamed[0] != NONE and d.blamed[0] != m
+        suspicion = cusum.suspicion(d.blame, m, _caution(s, d, explained) * alarm)
         if suspicion > most:
             most, suspect = suspicion, m
-    return most, suspect, cusum.suspicion(d.conflict.sums, 0, caution * tuning.CONFLICT_ALARM)
+    alarm = _caution(s, d, False) * tuning.CONFLICT_ALARM
+    return most, suspect, cusum.suspicion(d.conflict.sums, 0, alarm)
+
+
+@kernel
+def _caution(s: State, d: Diagnosis, explained: bool) -> float:
+    """The factor on a threshold while the model still learns the current body.
+
+    If a motor `explained` the change, what is left to learn hardly looks like another motor's.
+    """
+    settling = tuning.EXPLAINED_SETTLING if explained else tuning.SETTLING
+    young = settling / (s.bodies.samples[s.bodies.current[0]] + 1)
+    return float(1 + max(young, tuning.KNOWN_BODY_WAIT / (d.age[0] + 1)) ** 2)
 
 
 @kernel
 def _weigh_returns(
-    s: State, d: Diagnosis, w: Work, variance: float, warned: bool, time: int
+    s: State, d: Diagnosis, w: Work, variance: float, warned: bool, surprise: float, time: int
 ) -> tuple[int, int]:
     """Add to the archived bodies' leads. Returns the longest's slot, and one that is back."""
     leader, longest, returned, best = NONE, 0.0, NONE, 0.0
@@ -146,6 +160,8 @@ def _weigh_returns(
         if slot != s.bodies.current[0] and s.bodies.number[slot] >= 0:
             just_left = slot == d.probation.origin[0]
             evidence, fits = returns.weigh_lead(d.leads, s.bodies, slot, w, variance, just_left)
+            if not (likely or s.bodies.named[slot] or surprise > tuning.SURPRISE):
+                evidence = min(evidence, 0.0)  # or a body and its twin would take turns
             cusum.add(d.leads.sums, slot, evidence, time)
             lead = d.leads.sums.total[slot]
             merit = lead * (tuning.NAMED_BONUS if s.bodies.named[slot] else 1.0)
@@ -174,8 +190,10 @@ def _body_verdict(s: State, d: Diagnosis, leader: int, returned: int, weight: fl
     """A known body is preferred to a new one, and a motor to no explanation."""
     suspicion, suspect, conflicting = _suspicions(s, d)
     motor, gain = _blame(s, d, suspicion, suspect)
-    # Two motors with like evidence are given time to part.
-    alarm = suspicion > (1 if motor != NONE else 2) or conflicting > 1
+    # Two motors with like evidence are given time to part, and any motor to explain a conflict.
+    alarm = (
+        suspicion > (1 if motor != NONE else 2) or conflicting > 1 + tuning.MOTOR_FIRST * suspicion
+    )
     by_motor = suspicion > min(conflicting, 1.0)
     sums, which = (d.blame, suspect) if by_motor else (d.conflict.sums, 0)
 
@@ -188,7 +206,8 @@ def _body_verdict(s: State, d: Diagnosis, leader: int, returned: int, weight: fl
         alike, totals = 0, d.likeness.sums.total
         for slot in range(len(totals)):
             alike = slot if totals[slot] > totals[alike] else alike
-        if totals[alike] > tuning.LIKENESS_ALARM:
+        young = tuning.LIKENESS_SETTLED / (s.bodies.samples[s.bodies.current[0]] + 1)
+        if totals[alike] > tuning.LIKENESS_ALARM * (1 + young):
             return Verdict(findings.RETURNED, alike, d.likeness.sums.onset[alike], NONE, math.nan)
     if alarm:
         if not by_motor:
