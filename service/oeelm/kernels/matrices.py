@@ -19,6 +19,10 @@ def multiply(a: Matrix, b: Matrix, out: Matrix) -> None:
     """`out = a @ b`. `a` has any strides, and the rows of `b` and `out` are padded."""
     rows, columns = out.shape
     lanes = lane_count(out)
+    if rows <= 2:
+        for i in range(rows):
+            _multiply_one(a[i], b, out[i])
+        return
     for j0 in range(0, columns, 2 * lanes):
         j1 = min(j0 + lanes, columns - lanes)
         for i0 in range(0, rows, 4):
@@ -40,9 +44,27 @@ def multiply(a: Matrix, b: Matrix, out: Matrix) -> None:
 
 
 @kernel
+def _multiply_one(a: Matrix, b: Matrix, out: Matrix) -> None:
+    """The same for one row, for which a block of four would waste three quarters."""
+    lanes = lane_count(out)
+    last = len(out) - lanes
+    for j0 in range(0, len(out), 4 * lanes):
+        j1, j2, j3 = min(j0 + lanes, last), min(j0 + 2 * lanes, last), min(j0 + 3 * lanes, last)
+        s0 = s1 = s2 = s3 = repeat(0, out)
+        for k in range(len(b)):
+            x, row = repeat(a[k], out), b[k]
+            s0, s1 = fma(x, load(row, j0, out), s0), fma(x, load(row, j1, out), s1)
+            s2, s3 = fma(x, load(row, j2, out), s2), fma(x, load(row, j3, out), s3)
+        store(out, j0, s0), store(out, j1, s1), store(out, j2, s2), store(out, j3, s3)
+
+
+@kernel
 def multiply_rows(a: Matrix, b: Matrix, out: Matrix) -> None:
     """`out = a @ b.T`, over the length of the rows of `b`, which are padded."""
     rows, columns = out.shape
+    if rows % 3 == 1:
+        rows -= 1
+        _multiply_rows_by_one(a[rows], b, out[rows])
     for i0 in range(0, rows, 3):
         i1, i2 = min(i0 + 1, rows - 1), min(i0 + 2, rows - 1)
         a0, a1, a2 = a[i0], a[i1], a[i2]
@@ -59,6 +81,20 @@ def multiply_rows(a: Matrix, b: Matrix, out: Matrix) -> None:
             out[i0, j0], out[i0, j1], out[i0, j2] = total(s00), total(s01), total(s02)
             out[i1, j0], out[i1, j1], out[i1, j2] = total(s10), total(s11), total(s12)
             out[i2, j0], out[i2, j1], out[i2, j2] = total(s20), total(s21), total(s22)
+
+
+@kernel
+def _multiply_rows_by_one(a: Matrix, b: Matrix, out: Matrix) -> None:
+    last = len(out) - 1
+    for j0 in range(0, len(out), 4):
+        j1, j2, j3 = min(j0 + 1, last), min(j0 + 2, last), min(j0 + 3, last)
+        b0, b1, b2, b3 = b[j0], b[j1], b[j2], b[j3]
+        s0 = s1 = s2 = s3 = repeat(0, out)
+        for k in range(0, b.shape[1], lane_count(out)):
+            x = load(a, k, out)
+            s0, s1 = fma(x, load(b0, k, out), s0), fma(x, load(b1, k, out), s1)
+            s2, s3 = fma(x, load(b2, k, out), s2), fma(x, load(b3, k, out), s3)
+        out[j0], out[j1], out[j2], out[j3] = total(s0), total(s1), total(s2), total(s3)
 
 
 @kernel

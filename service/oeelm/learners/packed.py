@@ -141,8 +141,12 @@ def evaluate(network: Packed, x: Floats, space: Space, changes: Floats) -> None:
     for b in range(count):
         row = space.rows[b]
         select(network.selection, x[b], x[b, network.selection.direct :], used)
-        for j in range(len(used)):
-            row[j] = saturate((used[j] - centre[j]) * gain[j], -CLIP, CLIP, softness * INPUT_SLACK)
+        inside = True
+        for j in range(len(used)):  # without a branch, so that it runs on vectors
+            row[j] = used[j] = (used[j] - centre[j]) * gain[j]
+            inside &= abs(used[j]) <= CLIP
+        for j in range(0 if inside else len(used)):
+            row[j] = saturate(used[j], -CLIP, CLIP, softness * INPUT_SLACK)
         row[len(used)] = 1.0
     activate(network.weights, network.features, space.rows[:count], space.sums[:count])
     if network.threshold:

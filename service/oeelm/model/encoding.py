@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 from oeelm.kernels.compiled import Floats, Ints, inlined
+from oeelm.kernels.simd import lane_count, load, store
 from oeelm.model import quaternions
 from oeelm.model.pose import RobotAxes, finite, to_robot, to_world
 
@@ -122,9 +123,12 @@ def encode(layout: Layout, window: Floats, out: Floats) -> None:
 def encode_next(layout: Layout, latest: Floats, x: Floats) -> None:
     """Move the input `x` on by a step, given the last two steps of the new window."""
     lags = x[layout.present :]
-    for end in range(len(lags), layout.lag_size, -layout.lag_size):
-        start = end - layout.lag_size
-        copy(lags[start - layout.lag_size : start], lags[start:end])
+    end, lanes = len(lags) - layout.lag_size, lane_count(x)
+    while end >= lanes:  # from the back, since the two runs overlap
+        end -= lanes
+        store(lags, end + layout.lag_size, load(lags, end, x))
+    for j in range(end - 1, -1, -1):
+        lags[j + layout.lag_size] = lags[j]
     encode(layout, latest, x)
 
 

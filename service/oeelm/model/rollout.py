@@ -115,6 +115,11 @@ def _act(layout: Layout, block: Block, i: int, count: int, action: Floats) -> No
     """Make the inputs of the next step, from each network's own state and this action."""
     for row in (i, count + i):
         window = block.latest[row]
+        if len(window) == 1 and len(layout.plain) == block.states.shape[1]:
+            copy(block.states[row], window[0])  # without history and rotations, it is the input
+            copy(block.states[row], block.x[row])
+            copy(action, block.x[row, len(layout.plain) :])
+            continue
         shift(window)
         copy(block.states[row], window[-1])
         copy(action, window[-1, block.states.shape[1] :])
@@ -144,6 +149,9 @@ def step_experts(
     out: Floats,
 ) -> None:
     """Apply the changes of path `i` of `count`, and write the blend of the experts' states."""
+    if step > 0 and len(layout.plain) == len(out):
+        _step_plainly(block, i, count, weights, start, out)
+        return
     for row in (i, count + i):
         advance(layout, block.latest[row, -1], block.changes[row], block.states[row])
         if step > 0:
@@ -159,6 +167,23 @@ def step_experts(
         advance(layout, plain, mean, out)
     else:  # the first state is `predict`'s, to the last bit
         copy(plain, out)
+
+
+@inlined
+def _step_plainly(
+    block: Block, i: int, count: int, weights: Floats, start: Floats, out: Floats
+) -> None:
+    """The same in one pass, which is several times quicker, for a state without rotations."""
+    j, apart, floor, ceiling = count + i, block.apart, block.fences[i, 0], block.fences[i, 1]
+    plains, steadies = block.latest[i, -1], block.latest[j, -1]
+    for c in range(len(out)):
+        plain = min(max(plains[c] + block.changes[i, c], floor[c]), ceiling[c])
+        steady = min(max(steadies[c] + block.changes[j, c], floor[c]), ceiling[c])
+        block.states[i, c], block.states[j, c] = plain, steady
+        apart[STEADY, c] = to_steady = bounded(steady - plain)
+        apart[HOLD, c] = to_start = bounded(start[c] - plain)
+        apart[BLEND, c] = mean = weights[STEADY, c] * to_steady + weights[HOLD, c] * to_start
+        out[c] = add(plain, mean)
 
 
 @kernel

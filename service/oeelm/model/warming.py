@@ -1,5 +1,6 @@
 """Compiles every kernel that a model can call, or loads it from Numba's cache."""
 
+import gc
 import subprocess
 import sys
 from typing import Literal
@@ -47,6 +48,16 @@ def exercise(learner: Literal["default", "classic"]) -> None:
 
     So one small model of each learner reaches every signature.
     """
+    collecting = gc.isenabled()
+    gc.disable()  # the collector would search the compiler's many objects again and again
+    try:
+        _use(learner)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _use(learner: Literal["default", "classic"]) -> None:
     state, action = np.zeros(1), np.zeros(1)
     model = ForwardModel(
         state=1, action=1, history=1, learner=learner, features=8, missing="predict"

@@ -15,6 +15,7 @@ from oeelm.learners.default import tuning
 UNUSED = -1  # in place of a slot: the row's body was dropped
 MISSING = 1e300  # a model file holds no NaN
 _LARGEST_SINGLE = 1e38
+_DRAWS = 8
 
 
 class Memory(NamedTuple):
@@ -97,13 +98,17 @@ def pick(memory: Memory, slot: int, generator: Generator) -> int:
     while True:
         place = below(generator, memory.filled[0])
         if memory.slot[place] == slot:
-            return row_of(place)
+            return tuning.FRESH + place
 
 
 @kernel
-def row_of(place: int) -> int:
-    """The row of `x` and `y` for a place of `slot` and `time`."""
-    return tuning.FRESH + place
+def draw(memory: Memory, slot: int, before: int, generator: Generator) -> int:
+    """As `pick`, of the rows from `before` a time. It gives up soon, and then returns -1."""
+    for _ in range(_DRAWS if memory.filled[0] else 0):
+        place = below(generator, memory.filled[0])
+        if memory.slot[place] == slot and memory.time[place] < before:
+            return tuning.FRESH + place
+    return -1
 
 
 @kernel

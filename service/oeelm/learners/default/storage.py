@@ -22,8 +22,8 @@ from oeelm_client.files import Arrays, check_arrays
 
 def export(s: State, d: Diagnosis) -> Arrays:
     arrays = {name: view.copy() for name, view in _views(s, d).items()}
-    used = s.covariance.prior > 0
-    for name, weights, covariance in _readouts(s):
+    for name, weights, covariance in _readouts(s, d):
+        used = covariance.prior > 0
         arrays[f"{name}.weights"] = weights.compress(used, axis=-1)
         arrays[f"{name}.covariance"] = triangle.pack(covariance.matrix, np.flatnonzero(used))
         arrays[f"{name}.pending_downdate"] = covariance.pending[used]
@@ -39,8 +39,8 @@ def restore(s: State, d: Diagnosis, arrays: Arrays, version: int) -> None:
     check_ranges(arrays, _ranges(s) | diagnosis.ranges(d))
     for name, view in _views(s, d).items():
         view[...] = arrays[name]
-    used = s.covariance.prior > 0
-    for name, weights, covariance in _readouts(s):
+    for name, weights, covariance in _readouts(s, d):
+        used = covariance.prior > 0
         weights[..., used] = arrays[f"{name}.weights"]
         triangle.unpack(
             covariance.matrix, np.flatnonzero(used), arrays[f"{name}.covariance"].copy()
@@ -55,9 +55,15 @@ def restore(s: State, d: Diagnosis, arrays: Arrays, version: int) -> None:
     memory.recount(s.memory)
 
 
-def _readouts(s: State) -> list[tuple[str, Singles, Covariance]]:
+def _readouts(s: State, d: Diagnosis) -> list[tuple[str, Singles, Covariance]]:
     plain, steady = np.split(s.bodies.readouts, 2, axis=1)
-    return [("readout", plain, s.covariance), ("steady", steady, s.steady.covariance)]
+    inverse, likeness = d.inverse.regression, d.likeness.regression
+    return [
+        ("readout", plain, s.covariance),
+        ("steady", steady, s.steady.covariance),
+        ("diagnosis.inverse", inverse.weights, inverse.covariance),
+        ("diagnosis.likeness", likeness.weights, likeness.covariance),
+    ]
 
 
 def _views(s: State, d: Diagnosis) -> Arrays:

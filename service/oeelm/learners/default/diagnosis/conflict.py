@@ -12,34 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Floats, kernel
-from oeelm.kernels.rng import Generator, below, new_generator
-from oeelm.learners.default import memory
 from oeelm.learners.default.diagnosis import tuning
 from oeelm.learners.default.diagnosis.cusum import Sums, new_sums
 from oeelm.learners.default.diagnosis.residuals import REFERENCE, Residuals
-from oeelm.learners.default.memory import Memory
-
-_DRAWS = 8  # bounds the search for a body that has few of the stored samples
 
 
 class Conflict(NamedTuple):
     forgotten: Floats  # each output's mean logarithm of the live error over the reference's
     sums: Sums  # one
-    generator: Generator  # its own, so that watching does not change what is learned
 
 
 def new_conflict(outputs: int) -> Conflict:
-    return Conflict(np.zeros(outputs), new_sums(1), new_generator(0))
-
-
-@kernel
-def draw(conflict: Conflict, stored: Memory, slot: int, before: int) -> int:
-    """A random row of the memory that is the body's and older than `before`, or -1."""
-    for _ in range(_DRAWS if stored.filled[0] else 0):
-        place = below(conflict.generator, stored.filled[0])
-        if stored.slot[place] == slot and stored.time[place] < before:
-            return int(memory.row_of(place))
-    return -1
+    return Conflict(np.zeros(outputs), new_sums(1))
 
 
 @kernel

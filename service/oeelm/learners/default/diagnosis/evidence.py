@@ -1,25 +1,22 @@
 """Feeds one sample to the tests that need only the reference and the slow regressions."""
 
 from oeelm.kernels.compiled import Floats, kernel
-from oeelm.learners.default import memory, normalisation
 from oeelm.learners.default.bodies import NONE
 from oeelm.learners.default.diagnosis import (
-    conflict,
     cusum,
     delay,
     inverse,
     motors,
     reference,
-    regression,
     residuals,
     returns,
     sensors,
+    teaching,
     tuning,
 )
 from oeelm.learners.default.diagnosis.residuals import REFERENCE
 from oeelm.learners.default.diagnosis.state import Diagnosis
 from oeelm.learners.default.state import State
-from oeelm_client.limits import CLIP
 
 _UNCLIPPED = 1e3  # a faulty motor's action lies far outside the range that regressors are held to
 
@@ -60,9 +57,9 @@ def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> No
     """Add to each motor's blame. Call `delay.push` first."""
     w, slot = d.scratch, s.bodies.current[0]
     valid = delay.read(d.delay, time, _UNCLIPPED, w.z)
-    inverse.describe(d.inverse, w.wiring, w.z, w.inverse_row)
+    inverse.describe(d.inverse, w.wiring, w.z)
     if time % tuning.LEVERAGE_EVERY == 1 and len(w.actions):
-        inverse.note_leverage(d.inverse, w.inverse_row, w.gain)
+        inverse.note_leverage(d.inverse)
     testing = d.age[0] >= d.wait[0]
     for m, j in enumerate(w.wiring.motor_inputs):
         forward, along, square = motors.weigh(
@@ -77,9 +74,7 @@ def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> No
         backward = 0.0
         if valid:
             mean = min(max(d.delay.centre[j] * d.delay.gain[j], -_UNCLIPPED), _UNCLIPPED)
-            backward = inverse.weigh(
-                d.inverse, m, slot, w.inverse_row, w.z[j], mean, weight, d.age[0]
-            )
+            backward = inverse.weigh(d.inverse, m, slot, w.z[j], mean, weight, d.age[0])
         forward += min(backward, 0.0)
         forward = d.motors.evidence[m] + weight * (forward - tuning.MOTOR_SLACK)
         backward = d.inverse.evidence[m] + weight * (backward - tuning.INVERSE_SLACK)
@@ -93,95 +88,17 @@ def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> No
 def of_likeness(s: State, d: Diagnosis, time: int) -> None:
     """Add to each named body's likeness. Call `delay.push` first."""
     w, bodies = d.scratch, s.bodies
-    if not _read_linear(s, d, time):
+    if not teaching.read_linear(d, time):
         return
     current, targets = bodies.current[0], w.z[w.wiring.recent :]
     rate = max(tuning.LIKENESS_RATE, 2 / (bodies.samples[current] + 10))
-    returns.measure(d.likeness, current, w.linear_row, targets, rate)
+    returns.measure(d.likeness, current, targets, rate)
     for k in range(len(targets)):  # the network's recent loss, in the linear models' units
         ratio = d.delay.gain[w.wiring.recent + k] / (s.outputs.gain[k] + 1e-300)
-        w.gain[k] = s.linear.losses[k, 0] * min(ratio, 1e3) ** 2
+        w.losses[k] = s.linear.losses[k, 0] * min(ratio, 1e3) ** 2
     for slot in range(len(bodies.number)):
         if bodies.named[slot] and slot != current:
-            returns.measure(d.likeness, slot, w.linear_row, targets, 0.0)
+            returns.measure(d.likeness, slot, targets, 0.0)
             if d.age[0] >= d.wait[0]:
-                evidence = returns.weigh_likeness(d.likeness, slot, current, w.gain)
+                evidence = returns.weigh_likeness(d.likeness, slot, current, w.losses)
                 cusum.add(d.likeness.sums, slot, evidence, time)
-
-
-@kernel
-def teach(s: State, d: Diagnosis, time: int) -> None:
-    """Let the slow regressions learn the delay's oldest row, before `time` overwrites it.
-
-    The inverse model takes stored samples in between, so that it soon knows the whole body again.
-    """
-    w, slot = d.scratch, s.bodies.current[0]
-    every = 1 + len(d.likeness.regression.covariance) ** 2 // tuning.LINEAR_BUDGET
-    if time % every == every - 1 and _read_linear(s, d, time):
-        targets = w.z[w.wiring.recent :]
-        regression.update(d.likeness.regression, slot, w.linear_row, targets, every, w.gain)
-    if time % tuning.INVERSE_EVERY or len(w.actions) == 0:
-        return
-    in_turn = time // tuning.INVERSE_EVERY % 2 == 0
-    if delay.read(d.delay, time, CLIP, w.z) if in_turn else _read_stored(s, d, time):
-        inverse.describe(d.inverse, w.wiring, w.z, w.inverse_row)
-        for m, j in enumerate(w.wiring.motor_inputs):
-            w.actions[m] = w.z[j]
-        fit = d.inverse.regression
-        regression.update(fit, slot, w.inverse_row, w.actions, tuning.INVERSE_EVERY, w.gain)
-
-
-@kernel
-def _read_stored(s: State, d: Diagnosis, time: int) -> bool:
-    """Make `z` of a random sample of the current body, if one is found that is old and whole."""
-    w = d.scratch
-    row = conflict.draw(d.conflict, s.memory, s.bodies.current[0], time - tuning.DELAY)
-    if row == NONE:
-        return False
-    memory.recall(s.memory, row, w.z[: w.wiring.recent])
-    whole = True
-    for k, value in enumerate(s.memory.y[row]):
-        w.z[w.wiring.recent + k] = value
-        whole &= value < memory.MISSING
-    delay.standardise(d.delay, w.z, CLIP, w.z)
-    return whole
-
-
-@kernel
-def follow_units(s: State, d: Diagnosis) -> None:
-    """Keep the delay's units near the learner's. The linear models keep their meaning."""
-    wiring = d.scratch.wiring
-    bias, moved = wiring.recent, False
-    linear = d.likeness.regression.weights
-    for j in range(len(d.delay.gain)):
-        # A lag has the scale of its channel, since the learner may not have one for it.
-        seen, i, is_lag = s.outputs.seen, j - bias, wiring.present <= j < bias
-        if is_lag:
-            i = (j - wiring.present) % s.lags.selection.stride
-            if i >= len(s.noise):
-                seen, i = s.inputs.seen, i - len(s.noise) + wiring.first_action
-        elif j < bias:
-            seen, i = s.inputs.seen, j
-        leapt, ratio, shift = delay.follow(
-            d.delay, j, 0.0 if is_lag else seen.centre[i], seen.gain[i]
-        )
-        moved |= leapt and j < wiring.present
-        for slot in range(len(linear) if leapt else 0):
-            if j < bias:
-                normalisation.convert_input(linear[slot], j, bias, min(ratio, 1e3), shift)
-            elif ratio > 1e-3:
-                normalisation.convert_output(linear[slot, i], bias, 1 / ratio, shift)
-                d.likeness.usual[slot, i] /= ratio**2
-        moved |= leapt and j >= bias
-    if moved:  # its bumps have moved, so the inverse model has to learn anew
-        regression.begin(d.inverse.regression, 0, 0)
-
-
-@kernel
-def _read_linear(s: State, d: Diagnosis, time: int) -> bool:
-    w = d.scratch
-    valid = delay.read(d.delay, time, CLIP, w.z)
-    for j in range(w.wiring.recent):
-        w.linear_row[j] = w.z[j]
-    w.linear_row[w.wiring.recent] = 1.0
-    return valid

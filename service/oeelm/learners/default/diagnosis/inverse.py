@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Floats, kernel
-from oeelm.kernels.matrices import add_scaled, dot
+from oeelm.kernels.compiled import Floats, Singles, kernel
+from oeelm.kernels.matrices import add_scaled
 from oeelm.kernels.simd import aligned_zeros
 from oeelm.learners.default.bodies import NONE
 from oeelm.learners.default.diagnosis import regression, tuning
@@ -25,7 +25,7 @@ _LOGGED, _PRODUCT, _EXPECTED = range(3)
 
 
 class Inverse(NamedTuple):
-    bumps: Floats  # (inputs of the state + 1, features); the last row is the bias
+    bumps: Singles  # (inputs of the state + 1, features); the last row is the bias
     regression: Regression
     leverage: Floats  # of recent samples
     moments: Floats  # (motors, 3): recent means of logged², logged * expected and expected²
@@ -40,27 +40,29 @@ def regressors(wiring: Wiring, outputs: int) -> int:
 def new_inverse(wiring: Wiring, outputs: int, slots: int) -> Inverse:
     motors, states = len(wiring.motor_inputs), wiring.first_action
     rng, shape = np.random.default_rng(0), (states + 1, tuning.INVERSE_FEATURES)
-    bumps = aligned_zeros(shape, np.float64)
+    bumps = aligned_zeros(shape)
     bumps[-1] = rng.normal(0, 0.9, shape[1])
     for weights in bumps.T if states else ():  # like the learner's own, each starts on few inputs
         count = min(int(rng.integers(1, 4)), states)
         weights[rng.choice(states, count, replace=False)] = rng.normal(0, 0.9 / count**0.5, count)
-    fit = new_regression(slots, motors, regressors(wiring, outputs), tuning.INVERSE_PRIOR)
+    size = regressors(wiring, outputs)
+    fit = new_regression(slots, motors, size, tuning.INVERSE_PRIOR, tuning.INVERSE_EVERY)
     return Inverse(
         bumps, fit, np.zeros(1), np.zeros((motors, 3)), np.ones(motors), np.zeros(motors)
     )
 
 
 @kernel
-def describe(inverse: Inverse, wiring: Wiring, z: Floats, row: Floats) -> None:
-    """Fill `row` with the regressors for `z`, a row of the delay."""
+def describe(inverse: Inverse, wiring: Wiring, z: Floats) -> None:
+    """Fill in the regressors for `z`, a row of the delay."""
+    row, one = inverse.regression.scratch.row, np.float32(1)
     hidden, at = row[: tuning.INVERSE_FEATURES], tuning.INVERSE_FEATURES
     for i in range(at):
         hidden[i] = inverse.bumps[-1, i]
     for j in range(wiring.first_action):
         add_scaled(hidden, min(max(z[j], -CLIP), CLIP), inverse.bumps[j])
     for i in range(at):
-        hidden[i] = 1.0 / (1.0 + hidden[i] * hidden[i])
+        hidden[i] = one / (one + hidden[i] * hidden[i])
     for j in range(len(z)):
         if (
             j >= wiring.recent
@@ -73,25 +75,18 @@ def describe(inverse: Inverse, wiring: Wiring, z: Floats, row: Floats) -> None:
 
 
 @kernel
-def note_leverage(inverse: Inverse, row: Floats, work: Floats) -> None:
+def note_leverage(inverse: Inverse) -> None:
     rate = tuning.ERROR_RATE * tuning.LEVERAGE_EVERY
-    now = regression.leverage(inverse.regression, row, work)
+    now = regression.leverage(inverse.regression)
     inverse.leverage[0] += rate * (now - inverse.leverage[0])
 
 
 @kernel
 def weigh(
-    inverse: Inverse,
-    m: int,
-    slot: int,
-    row: Floats,
-    action: float,
-    mean: float,
-    weight: float,
-    age: int,
+    inverse: Inverse, m: int, slot: int, action: float, mean: float, weight: float, age: int
 ) -> float:
     """One sample's evidence for motor `m`. `action` is standardised, and lacks its `mean`."""
-    logged, expected = action + mean, dot(row, inverse.regression.weights[slot, m]) + mean
+    logged, expected = action + mean, regression.predict(inverse.regression, slot, m) + mean
     moments, usual = inverse.moments[m], inverse.usual[m]
     moments[_LOGGED] += tuning.ERROR_RATE * (logged * logged + 1e-30 - moments[_LOGGED])
     moments[_PRODUCT] += tuning.ERROR_RATE * (logged * expected + 1e-30 - moments[_PRODUCT])

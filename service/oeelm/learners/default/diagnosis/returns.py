@@ -17,7 +17,7 @@ import numpy as np
 from oeelm.kernels.compiled import Floats, kernel
 from oeelm.kernels.matrices import dot
 from oeelm.learners.default.bodies import Bodies
-from oeelm.learners.default.diagnosis import tuning
+from oeelm.learners.default.diagnosis import regression, tuning
 from oeelm.learners.default.diagnosis.cusum import Sums, new_sums
 from oeelm.learners.default.diagnosis.regression import Regression, new_regression
 from oeelm.learners.default.diagnosis.residuals import odds, smooth
@@ -42,7 +42,8 @@ def new_leads(outputs: int, slots: int) -> Leads:
 
 
 def new_likeness(recent: int, outputs: int, slots: int) -> Likeness:
-    fit, shape = new_regression(slots, outputs, recent + 1, tuning.LIKENESS_PRIOR), (slots, outputs)
+    every, shape = 1 + (recent + 1) ** 2 // tuning.LINEAR_BUDGET, (slots, outputs)
+    fit = new_regression(slots, outputs, recent + 1, tuning.LIKENESS_PRIOR, every)
     return Likeness(new_sums(slots), fit, np.zeros(shape), np.ones(shape))
 
 
@@ -76,11 +77,11 @@ def weigh_lead(
 
 
 @kernel
-def measure(likeness: Likeness, slot: int, row: Floats, targets: Floats, rate: float) -> None:
+def measure(likeness: Likeness, slot: int, targets: Floats, rate: float) -> None:
     """Add the errors of a body's linear model. Its usual error follows them at `rate`."""
     recent, usual = likeness.recent[slot], likeness.usual[slot]
     for k in range(len(targets)):
-        recent[k] = smooth(recent[k], targets[k] - dot(row, likeness.regression.weights[slot, k]))
+        recent[k] = smooth(recent[k], targets[k] - regression.predict(likeness.regression, slot, k))
         usual[k] += rate * (recent[k] - usual[k])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, Singles
 from oeelm.kernels.handle import named_arrays
+from oeelm.kernels.rng import Generator, new_generator
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default.bodies import NONE
 from oeelm.learners.default.diagnosis import inverse, tuning
@@ -46,10 +47,8 @@ class Scratch(NamedTuple):
     stored: Floats  # whose inputs these are
     usable: Flags  # the outputs that were measured, and are not frozen
     z: Floats  # a row of the delay
-    linear_row: Floats
-    inverse_row: Floats
     actions: Floats
-    gain: Floats
+    losses: Floats
     growth: Singles  # of the readout's variances
 
 
@@ -66,6 +65,7 @@ class Diagnosis(NamedTuple):
     likeness: Likeness
     delay: Delay
     probation: Probation
+    generator: Generator  # its own, so that watching does not change what is learned
     samples: Ints  # watched
     age: Ints  # samples watched since the current body took over
     wait: Ints  # the age from which it is tested
@@ -78,7 +78,6 @@ def new_diagnosis(s: State, inputs: Inputs) -> Diagnosis:
     used, outputs, features = len(s.inputs.gain), len(s.noise), len(s.features.id)
     wiring, slots = new_wiring(inputs, outputs), len(s.bodies.number)
     motors = len(wiring.motor_inputs)
-    widths = padded(wiring.recent + 1), padded(inverse.regressors(wiring, outputs))
     scratch = Scratch(
         wiring,
         new_outbox(),
@@ -87,10 +86,8 @@ def new_diagnosis(s: State, inputs: Inputs) -> Diagnosis:
         stored=np.zeros((1, inputs.count(outputs))),
         usable=np.zeros(outputs, np.bool_),
         z=np.zeros(wiring.recent + outputs),
-        linear_row=aligned_zeros(widths[:1], np.float64),
-        inverse_row=aligned_zeros(widths[1:], np.float64),
         actions=np.zeros(motors),
-        gain=aligned_zeros((max(*widths, outputs),), np.float64),
+        losses=np.zeros(outputs),
         growth=aligned_zeros(s.covariance.prior.shape),
     )
     return Diagnosis(
@@ -106,6 +103,7 @@ def new_diagnosis(s: State, inputs: Inputs) -> Diagnosis:
         new_likeness(wiring.recent, outputs, slots),
         new_delay(wiring.recent + outputs),
         Probation(_cell(NONE), _cell(NONE), _cell(0), np.zeros(1)),
+        generator=new_generator(0),
         samples=_cell(0),
         age=_cell(0),
         wait=_cell(tuning.FIRST_WAIT),
@@ -124,25 +122,23 @@ def memory(layout: Inputs, outputs: int, features: int, slots: int) -> int:
     wiring, inputs = new_wiring(layout, outputs), used_count(layout, outputs)
     motors = len(wiring.motor_inputs)
     linear, bumps = padded(wiring.recent + 1), padded(inverse.regressors(wiring, outputs))
-    doubles = linear * (linear + slots * outputs) + bumps * (bumps + slots * motors)
-    doubles += tuning.DELAY * (wiring.recent + outputs) + (2 * motors + 3 * slots + 30) * outputs
+    doubles = tuning.DELAY * (wiring.recent + outputs) + (2 * motors + 3 * slots + 30) * outputs
     width = padded(inputs + 1) + padded(features)
     singles = 2 * (inputs + 1) * padded(features) + 2 * (outputs + motors + 1) * width
+    singles += linear * (linear // 2 + slots * outputs) + bumps * (bumps // 2 + slots * motors)
     return 8 * doubles + 4 * singles
 
 
 def stored(d: Diagnosis, features: int) -> Arrays:
-    """Views of the arrays that a model file holds, without their padding."""
-    views = {name: a for name, a in named_arrays(d, "diagnosis.") if ".scratch." not in name}
+    """Views of the arrays that a model file holds, without padding and the regressions' fits."""
+    apart = ".scratch.", ".regression.weights", ".regression.covariance."
+    arrays = named_arrays(d, "diagnosis.")
+    views = {name: a for name, a in arrays if not any(part in name for part in apart)}
     inputs = d.reference.weights.shape[1]
     readout = views.pop("diagnosis.reference.readout")
     views["diagnosis.reference.weights"] = d.reference.weights[..., :features]
     views["diagnosis.reference.linear_weights"] = readout[..., :inputs]
     views["diagnosis.reference.readout_weights"] = readout[..., padded(inputs) :][..., :features]
-    for name, fit in (("inverse", d.inverse.regression), ("likeness", d.likeness.regression)):
-        size = len(fit.covariance)
-        views[f"diagnosis.{name}.regression.weights"] = fit.weights[..., :size]
-        views[f"diagnosis.{name}.regression.covariance"] = fit.covariance[:, :size]
     return views
 
 

@@ -64,7 +64,8 @@ INVERSE_USUAL_STEP = 0.004  # down, and twice that up, so that a third of the er
 RECENT_STEPS = 2  # of the past that they see; more did not help to tell bodies apart
 DELAY = 128  # samples that they lag, so that the current body gains nothing from the latest ones
 REGRESSION_FORGETTING = 2e-4  # a sample: they describe the whole body, not where it is now
-REGRESSION_FORGET_EVERY = 16  # updates; batched to save time
+MOST_FORGETTING = 0.002  # an update: a model that learns from few samples must still recall many
+REGRESSION_DRIFT = 1e-8  # variance added an update; keeps single precision well conditioned
 LINEAR_BUDGET = 2500  # products a sample: a large linear model learns from only some samples
 UNITS_RATIO, UNITS_SHIFT = 2.0, 1.0  # a drift of the learner's units past these is followed
 

@@ -18,6 +18,7 @@ from oeelm.learners.default.diagnosis import (
     reference,
     returns,
     sensors,
+    teaching,
     tuning,
 )
 from oeelm.learners.default.diagnosis.policy import NEW, Verdict
@@ -51,7 +52,7 @@ def watch(
     if reference.taken_at(d.reference) == 0:
         policy.take_reference(s, d, time)
     if d.samples[0] % tuning.REFERENCE_EVERY == 0:
-        evidence.follow_units(s, d)
+        teaching.follow_units(s, d)
     d.samples[0] += 1
     d.age[0] += 1
     if d.age[0] == tuning.PROBATION:
@@ -60,7 +61,7 @@ def watch(
         d.probation.origin[0] = d.probation.motor[0] = NONE
 
     complete = sensors.count(d.sensors, y, d.scratch.usable)
-    evidence.teach(s, d, time)
+    teaching.teach(s, d, time)
     delay.push(d.delay, x, y, complete, time)
     if not complete:
         return
@@ -106,7 +107,7 @@ def _check_memory(
     if surprise < tuning.SURPRISE:
         conflict.fade(d.conflict)
     else:
-        row = conflict.draw(d.conflict, s.memory, slot, reference.taken_at(d.reference))
+        row = memory.draw(s.memory, slot, reference.taken_at(d.reference), d.generator)
     if row != NONE:
         y, trials = s.memory.y[row], w.trials
         memory.recall(s.memory, row, w.stored[0])
