@@ -14,6 +14,7 @@ from oeelm.model import warm_up
 from oeelm_client.errors import InputError
 
 LEARNERS = [OEELM, *GRIDS]
+HISTORIES = [0, 2, 6]
 
 
 def main(
@@ -24,8 +25,10 @@ def main(
     action: Annotated[str, Option(help="That of the action's, or '' for none.")] = "a.*",
     only: Annotated[str, Option(help="Only the logs whose name contains this.")] = "",
     learner: Annotated[list[str], Option(help="Repeat it to choose several.")] = LEARNERS,
-    history: Annotated[list[int], Option(min=0, help="Likewise.")] = [0, 2],  # noqa: B006
+    history: Annotated[list[str], Option(help="oeelm's; likewise.")] = ["auto"],  # noqa: B006
+    peer_history: Annotated[list[int], Option(min=0, help="A peer gets its best.")] = HISTORIES,
     seeds: Annotated[int, Option(min=1, help="Of oeelm; their errors are averaged.")] = 3,
+    conditions: Annotated[bool, Option(help="Add ablations under hard conditions.")] = False,
     ablations: Annotated[bool, Option(help="Set oeelm against its own variants.")] = False,
     redo: Annotated[bool, Option(help="Run oeelm again, though its source is the same.")] = False,
     plot: Annotated[Path, Option(help="Learning curves, at the first history.")] = (
@@ -40,6 +43,9 @@ def main(
     """
     if unknown := set(learner) - set(LEARNERS):
         raise typer.BadParameter(f"unknown learner {min(unknown)!r}; choose among {LEARNERS}")
+    if not all(length.isdecimal() or length == "auto" for length in history):
+        raise typer.BadParameter("a history is a number of steps, or auto")
+    history = [int(length) if length.isdecimal() else length for length in history]
     try:
         sets = (
             {"Logs": logs.read_folder(folder, state, action)} if folder else logs.simulated(cache)
@@ -54,9 +60,10 @@ def main(
         warm_up()  # once, and not in each worker
 
     if ablations:
-        results = run_all(ablation.jobs(every, history, seeds), cache, redo)
+        results = run_all(ablation.jobs(every, history, seeds, conditions), cache, redo)
     else:
-        results = run_all(comparison.jobs(every, history, learner, seeds), cache, redo)
+        jobs = comparison.jobs(every, history, learner, seeds, peer_history)
+        results = run_all(jobs, cache, redo)
         save_figure(comparison.learning_curves(results, every, history[0], learner), plot)
     for title, part in sets.items():
         if part and ablations:

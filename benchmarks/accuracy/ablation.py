@@ -18,10 +18,12 @@ CONDITIONS = {
 }
 
 
-def jobs(logs, histories, seeds):
+def jobs(logs, histories, seeds, hard_conditions=True):
     """(log's name, history, condition, change) -> a job for each seed."""
     groups = {}
     for condition, (settings, irrelevant, changes) in CONDITIONS.items():
+        if condition != "defaults" and not hard_conditions:
+            continue
         for log in (log.with_irrelevant_inputs(irrelevant) for log in logs):
             for history in histories:
                 for change in changes:
@@ -42,7 +44,7 @@ def print_ablations(title, results, logs, histories):
             for change in changes:
                 tried = (history, condition, _name(change))
                 reference = (history, condition if change else "defaults", _name({}))
-                if tried != reference:
+                if tried != reference and (logs[0].name, *tried) in results:
                     cells = [_ratio(results, *column, tried, reference) for column in columns]
                     rows.append([*tried, reference[1], *cells])
     header = ["History", "Condition", "Change", "Against", "One step", "One step, steady bodies"]

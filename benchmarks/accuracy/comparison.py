@@ -11,25 +11,33 @@ from benchmarks.accuracy.peers import GRIDS
 from benchmarks.accuracy.scoring import CURVE_BLOCK
 from benchmarks.report import print_table
 
-FIGURES = {"step": "one step", "rollout": "ten steps", "recall": "after a body returns"}
+FIGURES = {
+    "step": "one step",
+    "rollout": "ten steps",
+    "long_rollout": "30 steps",
+    "recall": "after a body returns",
+}
 
 
-def jobs(logs, histories, learners, seeds):
-    """(log's name, history, learner) -> a peer's grid, or oeelm's seeds."""
-    seeded = [{"seed": seed} for seed in range(seeds)]
-    settings = {name: GRIDS[name][1] if name in GRIDS else seeded for name in learners}
-    if OEELM in learners:
-        settings[DIAGNOSIS] = seeded
+def jobs(logs, histories, learners, seeds, peer_histories):
+    """(log's name, oeelm's history, learner) -> oeelm's seeds, or all that a peer is tried with."""
+    names = [*learners, *[DIAGNOSIS] * (OEELM in learners)]
     return {
-        (log.name, history, name): [Job(log, history, name, each) for each in grid]
-        for name, grid in settings.items()
+        (log.name, history, name): [
+            Job(log, length, name, settings)
+            for length in (peer_histories if name in GRIDS else [history])
+            for settings in (
+                GRIDS[name][1] if name in GRIDS else ({"seed": n} for n in range(seeds))
+            )
+        ]
+        for name in names
         for log in logs
         for history in histories
     }
 
 
 def error(results, key, figure):
-    """oeelm's mean over its seeds, or a peer's best setting for this log and figure."""
+    """oeelm's mean over its seeds, or a peer's best setting and history for this log and figure."""
     values = [run[figure] for run in results[key]]
     return np.mean(values) if key[2] == OEELM else min(values)
 
@@ -67,16 +75,22 @@ def print_diagnosis(title, results, logs, histories):
     for history in histories:
         for log in logs:
             runs = results[log.name, history, DIAGNOSIS]
-            coverage = np.mean([run["coverage"] for run in runs], axis=0)
             alarms = np.mean([run["false_alarms"] for run in runs])
-            rows.append([log.name, history, f"{coverage.min():.1%} to {coverage.max():.1%}"])
+            coverage = ", ".join(f"{share:.0%}" for share in _means(runs, "coverage"))
+            ratios = _means(runs, "iterated") / _means(runs, "rollouts")
+            rows.append([log.name, history, coverage, ", ".join(f"{r:.3g}" for r in ratios)])
             for kind in ("delays", "return_delays"):
                 rows[-1].append(_delays([delay for run in runs for delay in run[kind]]))
             rows[-1].append(f"{alarms:.1f}")
-    header = ["Log", "History", "Within 1.645 `std`, by channel"]
+    header = ["Log", "History", "Within 1.645 `std`: 1, 10 and 30 steps"]
+    header += ["Iterated `predict` over `rollout`: 10 and 30 steps"]
     header += [f"{what} seen (median, longest delay)" for what in ("Changes", "Returns")]
     header += ["False alarms in 10,000"]
     print_table(f"{title}: uncertainty and changes of body", header, rows)
+
+
+def _means(runs, kind):
+    return np.mean([list(run[kind].values()) for run in runs], axis=0)
 
 
 def _delays(delays):

@@ -18,8 +18,8 @@ OEELM, DIAGNOSIS = "oeelm", "diagnosis"
 
 class Job(NamedTuple):
     log: Transitions
-    history: int
-    learner: str  # a peer's name, OEELM, or DIAGNOSIS for oeelm's `std` and status
+    history: int | str
+    learner: str  # a peer's name, OEELM, or DIAGNOSIS for oeelm's `std` and events
     settings: dict
 
     def run(self):
@@ -27,8 +27,8 @@ class Job(NamedTuple):
         if learner == DIAGNOSIS:
             return product.diagnose(log, history, **settings)
         if learner == OEELM:
-            return scoring.score(product.Product(log, history, **settings), log, history)
-        return scoring.score(peers.new_peer(learner, log, history, **settings), log, history)
+            return scoring.score(product.Product(log, history, **settings), log)
+        return scoring.score(peers.new_peer(learner, log, history, **settings), log)
 
     def path(self, folder):
         code = (peers,)

@@ -21,7 +21,7 @@ def connect(url, count, work):
             name, age = f"robot{number}", work.sized((number + 0.5) / count * BETWEEN_CHECKPOINTS)
             client.model(name, **SPEC).learn_many(*work.batch(age))
             robots.append((bare.stream_url(url, name), bare.learn_frames(work, age)))
-    return [Robot(*robot, greeted=True) for robot in robots]
+    return [Robot(*robot) for robot in robots]
 
 
 def drive(robots, seconds):

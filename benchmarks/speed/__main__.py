@@ -21,6 +21,7 @@ PARTS = {
     "send": round_trip.send,
     "rollouts": in_process.rollouts,
     "fleet": fleet.fleet,
+    "first-start": footprint.first_start,
     "start": footprint.start,
     "size": footprint.size,
     "idle": footprint.idle,

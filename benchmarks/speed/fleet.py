@@ -18,21 +18,21 @@ from websockets.client import ClientProtocol
 from websockets.frames import Opcode
 from websockets.uri import parse_uri
 
-from benchmarks.speed import bare
-from benchmarks.speed.echo import echo_server
+from benchmarks.speed import bare, first_release
 from benchmarks.speed.measure import SPEC, Row, Target, Workload, duration
 from oeelm.demo.process import temporary_server
 from oeelm.server.settings import Settings
 from oeelm_client import Client
 
-SIZES = (16, 24, 32, 40, 48, 64, 96)
+SIZES = (4, 8, 12, 16, 20, 24, 28, 32, 40, 48, 64, 96)
+RELEASES = "This release", "First release"
 PERIOD = 0.01
 MOST_P99 = 0.01
 RUNS = 3  # of five seconds for each size; their median counts
 
 
 class Robot:
-    def __init__(self, url: str, frames: Iterator[bytes], greeted: bool) -> None:
+    def __init__(self, url: str, frames: Iterator[bytes]) -> None:
         uri = parse_uri(url)
         self.socket = socket.create_connection((uri.host, uri.port), timeout=120)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -41,7 +41,7 @@ class Robot:
         self._protocol.send_request(self._protocol.connect())
         self.socket.sendall(self._written())
         events = 0
-        while events < 1 + greeted:
+        while events < 2:  # the handshake's answer and the greeting
             events += len(self._read())
 
     def prepare(self, steps: int) -> list[bytes]:
@@ -68,36 +68,38 @@ class Robot:
 
 
 def fleet(work: Workload) -> Iterator[Row]:
+    """Both releases grow in step, each until it has missed the bound at two sizes in a row."""
     rng, steps = np.random.default_rng(0), work.sized(500, least=20)
     between_checkpoints = Settings.model_fields["checkpoint_samples"].default
-    robots, echoes, carried = [], [], 0
     with ExitStack() as stack:
-        echo_url = stack.enter_context(echo_server())
-        url, _ = stack.enter_context(temporary_server())
-        client = stack.enter_context(Client(url))
+        urls = [stack.enter_context(temporary_server())[0]]
+        with first_release.for_new_processes():
+            urls.append(stack.enter_context(temporary_server())[0])
+        groups, carried, misses = ([], []), [0, 0], [0, 0]
         gc.freeze()  # a full collection in this process would count against the server
         for size in SIZES:
-            while len(robots) < size:  # of all ages, so that checkpoints come at their usual rate
-                name, age = f"robot{len(robots)}", work.sized(rng.integers(between_checkpoints))
-                model = client.model(name, **SPEC)
-                model.learn_many(*work.batch(age))
-                model.close()
-                robots.append(Robot(bare.stream_url(url, name), bare.learn_frames(work, age), True))
-                echoes.append(Robot(echo_url, bare.learn_frames(work, age), False))
-                stack.enter_context(robots[-1].socket), stack.enter_context(echoes[-1].socket)
-            runs = [[_p99(group, steps, rng) for group in (echoes, robots)] for _ in range(RUNS)]
-            for robot in robots:
-                for _, reply in robot.replies:
-                    bare.check_learned(reply)
-            print(f"  {size} robots: {[duration(ours) for _, ours in runs]}", file=sys.stderr)
-            echoed, ours = np.median(runs, axis=0)
-            figures = duration(ours), "Bare FastAPI echo", duration(echoed), ours / echoed
-            yield Row(f"{size} robots at 100 Hz, p99", *figures, "{:.3g} times as long")
-            if ours >= MOST_P99:
-                break
-            carried = size
-    what = "Robots at 100 Hz with a p99 under 10 ms"
-    yield Row(what, "", "", "", carried, "{} robots", Target(24, 64))
+            running = [i for i in range(2) if misses[i] < 2]
+            # Models of all ages, so that checkpoints come at their usual rate.
+            while running and len(groups[running[0]]) < size:
+                age = work.sized(rng.integers(between_checkpoints))
+                for i in running:
+                    groups[i].append(_join(urls[i], f"robot{len(groups[i])}", work, age))
+                    stack.enter_context(groups[i][-1].socket)
+            runs = [[_p99(groups[i], steps, rng) for i in running] for _ in range(RUNS)]
+            for i, p99 in zip(running, np.median(runs, axis=0), strict=True):
+                print(f"  {size} robots, {RELEASES[i]}: p99 {duration(p99)}", file=sys.stderr)
+                carried[i], misses[i] = (size, 0) if p99 < MOST_P99 else (carried[i], misses[i] + 1)
+    ours, theirs = carried
+    what, ratio = "Robots at 100 Hz on one core, with a p99 under 10 ms", ours / max(theirs, 1)
+    yield Row(
+        what, str(ours), RELEASES[1], str(theirs), ratio, "{:.2f} times as many", Target(1, 3)
+    )
+
+
+def _join(url: str, name: str, work: Workload, age: int) -> Robot:
+    with Client(url) as client:
+        client.model(name, **SPEC).learn_many(*work.batch(age))
+    return Robot(bare.stream_url(url, name), bare.learn_frames(work, age))
 
 
 def _p99(robots: list[Robot], steps: int, rng: np.random.Generator) -> float:
@@ -118,5 +120,8 @@ def _p99(robots: list[Robot], steps: int, rng: np.random.Generator) -> float:
             robot.socket.sendall(own[step])
     while any(len(robot.replies) < steps for robot in robots):
         listen(1.0)
+    for robot in robots:
+        for _, reply in robot.replies:
+            bare.check_learned(reply)
     came = np.array([[moment for moment, _ in robot.replies] for robot in robots])
     return float(np.percentile(came - due.T, 99))

@@ -1,15 +1,19 @@
 """What a server takes: to start, in memory, and when it has nothing to do."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
 
-from benchmarks.speed.measure import SPEC, Row, Target, Workload, duration
+from benchmarks.speed import first_release
+from benchmarks.speed.measure import SPEC, Row, Target, Workload, duration, longer
 from oeelm import ForwardModel
 from oeelm.demo.process import temporary_server
 from oeelm_client import Client
@@ -41,6 +45,24 @@ def start(work: Workload) -> Iterator[Row]:
     yield _alone("`oeelm --help`", _seconds(subprocess.check_output, command), "{:.2f} s")
 
 
+def first_start(work: Workload) -> Iterator[Row]:
+    """Until a server is ready, with no kernel in the cache."""
+
+    def start_afresh() -> None:
+        with (
+            tempfile.TemporaryDirectory() as empty,
+            patch.dict(os.environ, NUMBA_CACHE_DIR=empty),
+            temporary_server(),
+        ):
+            pass
+
+    ours = _seconds(start_afresh)
+    with first_release.for_new_processes():
+        theirs = _seconds(start_afresh)
+    target = Target(1.25, 0.25, at_most=True)
+    yield longer("The first start after installation", ours, "First release", theirs, target)
+
+
 def size(work: Workload) -> Iterator[Row]:
     """By the server's resident memory, so that all that comes with a model counts."""
     rows, models = work.sized(10_000), 10
@@ -52,7 +74,7 @@ def size(work: Workload) -> Iterator[Row]:
     each = (resident[-1] - resident[0]) / models
     yield _alone("A server with one model", resident[0], "{:.0f} MB")
     yield _alone("Each of ten more models", each, "{:.1f} MB", Target(10, at_most=True))
-    file = work.warmed(ForwardModel(**SPEC)).snapshot().to_bytes()
+    file = work.warmed(ForwardModel(**SPEC)).to_bytes()
     yield _alone("A model's file", len(file) / 1e6, "{:.1f} MB")
 
 

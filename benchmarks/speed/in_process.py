@@ -1,11 +1,14 @@
 """The parts that need no server."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import cycle, repeat
 
 import numpy as np
 
-from benchmarks.speed import peers
+from benchmarks.speed import first_release, peers
 from benchmarks.speed.measure import (
     SPEC,
     WARM_UP,
@@ -19,26 +22,47 @@ from benchmarks.speed.measure import (
     typical,
 )
 from oeelm import ClassicLearner, ForwardModel
+from oeelm.model.served import ServedModel
 from tests.learners.classic.transcription import Transcription
 
 
 def learn(work: Workload) -> Iterator[Row]:
-    model, outputs = work.warmed(ForwardModel(**SPEC)), SPEC["state"]
-    spread = np.hstack(work.arrays[:2]).std(axis=0)
+    auto, outputs = work.warmed(ForwardModel(**SPEC, history="auto")), SPEC["state"]
+    spread, features = np.hstack(work.arrays[:2]).std(axis=0), auto.spec.features
     contestants = (
-        (model, 1000),
-        (peers.FourierRls(outputs, model.spec.features, spread), 1000),
+        (auto, 1000),
+        (peers.FourierRls(outputs, features, spread), 1000),
         (peers.River(outputs, shared_scaler=True), 100),
         (peers.River(outputs, shared_scaler=False), 100),
         (peers.VowpalWabbit(outputs), 100),
     )
     blocks = [stopwatch(one.learn, work.samples(), calls) for one, calls in contestants]
-    ours, rls, trimmed, *libraries = map(typical, interleave(work.sized(20), *blocks))
+    with _one_core(), first_release.block("learn", work) as released:
+        seconds = interleave(work.sized(20), first_release.tasks(work)["learn"], released, *blocks)
+    ours, first, automatic, rls, trimmed, river, wabbit = map(typical, seconds)
     what = "Predict and learn one sample, in process"
-    for name, theirs in zip(("River", "Vowpal Wabbit"), libraries, strict=True):
-        yield faster(what, ours, name, theirs, Target(7, 15))
+    yield faster(what, ours, "River", river, Target(10, 25))
     yield faster(what, ours, "River, one scaler for all outputs", trimmed, None)
-    yield faster(what, ours, f"Compiled RLS, {model.spec.features} features", rls, Target(1, 2))
+    yield faster(what, ours, "Vowpal Wabbit", wabbit, Target(7, 15))
+    yield faster(what, ours, f"Compiled RLS, {features} features", rls, None)
+    yield longer(what, ours, "First release", first, Target(2.5, at_most=True))
+    what = 'The same with `history="auto"`'
+    yield longer(what, automatic, "`history=0`", ours, Target(3, 1.3, at_most=True))
+    yield longer(what, automatic, "First release, `history=0`", first, Target(6, at_most=True))
+    for which, calls in (("", seconds[0]), (', `history="auto"`', seconds[2])):
+        what, worst = f"The 99.9th percentile of `learn`{which}", np.percentile(calls, 99.9)
+        yield longer(what, worst, "Its mean", calls.mean(), Target(6, 2, at_most=True))
+
+
+@contextmanager
+def _one_core() -> Iterator[None]:
+    """For this process and those that it starts: a virtual machine's cores differ in speed."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def classic(work: Workload) -> Iterator[Row]:
@@ -55,11 +79,14 @@ def classic(work: Workload) -> Iterator[Row]:
 
 
 def rollouts(work: Workload) -> Iterator[Row]:
-    model = work.warmed(ForwardModel(**SPEC))
-    query = work.arrays[0][100], work.batch(30_000)[1].reshape(1000, 30, -1)
-    blocks = [stopwatch(one.rollout, repeat(query), 1) for one in (model, model.predictor())]
-    ours, theirs = map(typical, interleave(work.sized(20), *blocks))
-    yield faster("1,000 rollouts of 30 steps", ours, "NumPy predictor", theirs, Target(2, 5))
+    """Only the main thread shares a query among the cores, so another thread shows one core."""
+    ours = first_release.tasks(work)["rollouts"]
+    with first_release.block("rollouts", work) as released, ThreadPoolExecutor(1) as thread:
+        blocks = ours, lambda: thread.submit(ours).result(), released
+        shared, alone, theirs = map(typical, interleave(work.sized(30), *blocks))
+    what = "1,000 rollouts of 30 steps"
+    yield faster(what, shared, "First release", theirs, Target(1.25, 4))
+    yield faster(f"{what}, on one core", alone, "First release", theirs, None)
 
 
 def scaling(work: Workload) -> Iterator[Row]:
@@ -83,8 +110,8 @@ def scaling(work: Workload) -> Iterator[Row]:
     )
     for what, seconds in zip(("channels", "features", "models, in turn"), others, strict=True):
         yield longer(f"A sample at ten times the {what}", seconds, "The default", base, None)
-    small = ForwardModel.memory(usual.spec) / 1e6
+    small = ServedModel.memory(usual.spec) / 1e6
     for what, model in (("channels", wide), ("features", large)):
-        size = ForwardModel.memory(model.spec) / 1e6
+        size = ServedModel.memory(model.spec) / 1e6
         figures = f"{size:.1f} MB", "The default", f"{small:.1f} MB", size / small
         yield Row(f"Memory at ten times the {what}", *figures, "{:.3g} times as much")

@@ -68,7 +68,7 @@ def round_trip(work: Workload) -> Iterator[Row]:
         runner.run(stream.close())
         runner.run(echo.close())
     for what, ours in (("the echo's client", learned), ("`Client`", by_client)):
-        for name, share, target in (("median", 50, (3, 1.8)), ("p99", 99, (5, 2.5))):
+        for name, share, target in (("median", 50, (1.8, 1.3)), ("p99", 99, (5, 2.5))):
             yield longer(
                 f"`learn` round trip with {what}, {name}",
                 np.percentile(ours, share),

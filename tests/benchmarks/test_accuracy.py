@@ -44,7 +44,7 @@ class Oracle:
     def rollout(self, row, steps):
         assert row == self.learned
         assert self.log.age[row + steps - 1] == self.log.age[row] + steps - 1
-        return self.log.next_state[row + steps - 1]
+        return self.log.next_state[row : row + steps]
 
 
 def test_no_transition_crosses_an_episode(log):
@@ -55,11 +55,11 @@ def test_no_transition_crosses_an_episode(log):
 def test_errors_are_scaled_by_the_change_and_recall_follows_a_return(log):
     offset = np.zeros_like(log.state)
     offset[:500] = 1e9
-    offset[1198:1398] = (log.next_state - log.state)[500:].std(axis=0)
-    figures = scoring.score(Oracle(log, offset), log, history=0)
-    assert figures["rollout"] == 0
+    offset[1198:1398] = (log.next_state - log.state)[500:][log.age[500:] >= 2].std(axis=0)
+    figures = scoring.score(Oracle(log, offset), log)
+    assert figures["rollout"] == figures["long_rollout"] == 0
     assert figures["recall"] == pytest.approx(1)
-    assert figures["step"] == pytest.approx(200 / 997)
+    assert figures["step"] == pytest.approx(200 / 993)
 
 
 def test_reports_are_matched_with_the_changes_before_them():
@@ -91,7 +91,7 @@ def test_a_peer_learns_and_never_sees_the_outcome_that_it_predicts(log, name, se
     np.testing.assert_array_equal(before, misled.learn(slice(0, 700)))
     assert np.abs(before - log.next_state[:700])[600:].mean() < 0.1
     np.testing.assert_array_equal(peer.rollout(700, 10), misled.rollout(700, 10))
-    asked = peer.rollout(700, 1)
+    asked = peer.rollout(700, 1)[0]
     np.testing.assert_allclose(asked, peer.learn(slice(700, 701))[0], atol=1e-6)
     np.testing.assert_allclose(asked, misled.learn(slice(700, 701))[0], atol=1e-6)
 
@@ -136,6 +136,7 @@ def test_the_command_reports_and_redoes_only_oeelm(folder, tmp_path):
     app = typer.Typer()
     app.command()(main)
     options = [str(folder), "--learner", "oeelm", "--learner", "linear RLS", "--history", "0"]
+    options += ["--peer-history", "0"]
     options += ["--seeds", "1", "--cache", str(tmp_path), "--plot", str(tmp_path / "curves.png")]
 
     first = CliRunner().invoke(app, options, catch_exceptions=False)
@@ -143,7 +144,7 @@ def test_the_command_reports_and_redoes_only_oeelm(folder, tmp_path):
     second = CliRunner().invoke(app, [*options, "--redo"], catch_exceptions=False)
 
     assert first.stdout == second.stdout
-    assert first.stdout.count("| cart_damage | 0 |") == 4
+    assert first.stdout.count("| cart_damage | 0 |") == 5
     assert sorted(path.stat().st_mtime_ns == then for path, then in written.items()) == [
         *[False] * 2,
         *[True] * 3,

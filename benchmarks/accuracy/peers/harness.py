@@ -37,11 +37,13 @@ class Peer:
 
     def rollout(self, row, steps):
         state, window = self.log.state[row], np.roll(self.windows[row], -1, axis=0)
+        path = []
         for action in self.log.action[row : row + steps]:
             window = np.concatenate(([np.concatenate((state, action))], window[:-1]))
             z = self._standardise(_inputs(window), row)
             state = state + self.regressor.predict(z) * self.size_before[row]
-        return state
+            path.append(state)
+        return np.array(path)
 
     def _standardise(self, x, rows):
         z = np.ones((*x.shape[:-1], x.shape[-1] + 1))

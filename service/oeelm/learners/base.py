@@ -72,6 +72,9 @@ class Learner(Frozen, Protocol):
         default learner takes a NaN in `y` for a missing value, and learns the row's other outputs.
         """
 
+    def foresee(self, x: Floats, predicted: Floats) -> None:
+        """`predict` for one row, which must be learned next: that may then save the work."""
+
     def counts(self) -> Counts: ...
 
     def take_findings(self) -> list[Finding]:

@@ -51,6 +51,12 @@ def before_update(handle: Handle[Core], rows: Floats, routes: Ints, x: Floats, y
 
 
 @sample_kernel
+def foresee(handle: Handle[Core], rows: Floats, changes: Floats, predicted: Floats) -> None:
+    """The part of `after_update` that fills `predicted`, for one sample."""
+    advance(handle.state.layout, rows[0], changes[0], predicted[0])
+
+
+@sample_kernel
 def after_update(
     handle: Handle[Core],
     rows: Floats,

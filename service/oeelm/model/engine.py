@@ -1,5 +1,6 @@
 """A model's state, and what changes it. Everything here takes input that has been checked."""
 
+from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from oeelm_client.results import Status
 from oeelm_client.vectors import all_finite
 
 _WILD = 1000  # while paused, a state this many spans outside the range learned is a glitch
+
+Early = Callable[[Packed], None]
 
 
 class _Batch(NamedTuple):
@@ -66,6 +69,7 @@ class Engine:
         self._predicted: Floats = one.predicted[0]
         rows, routes, flags = one.rows, one.routes, one.glitch
         self._before = unchecked(core.before_update, self.core, rows, routes, rows, rows)
+        self._foresee = unchecked(core.foresee, self.core, rows, rows, rows)
         after = rows, routes, rows, rows, flags, True, rows
         self._after = unchecked(core.after_update, self.core, *after)
 
@@ -93,14 +97,20 @@ class Engine:
         predicted[start:] = self._apply_complete(rows[start:], names[start:], first[start:])
         return predicted
 
-    def apply_one(self, row: Packed, name: str, first: bool | None) -> Floats:
-        """`apply` for one sample, without a new array: the next call overwrites the result."""
+    def apply_one(
+        self, row: Packed, name: str, first: bool | None, early: Early | None = None
+    ) -> Floats:
+        """`apply` for one sample, without a new array: the next call overwrites the result.
+
+        `early` may be given the result before the update is made. It must not raise, or use the
+        model.
+        """
         self._row[:] = row
         self._route[0], self._route[1] = self.sources.route(name, first)
         if self._stand_ins and (name in self.sources.missing or not all_finite(self._one.rows)):
             self._update_incomplete(self._stand_ins, name)
         else:
-            self._update(self._one)
+            self._update(self._one, early=early)
         if self._observed[0] % trials.EVERY == 0:
             self._start_trial(self._route[0])
         return self._predicted
@@ -161,12 +171,16 @@ class Engine:
         if len(window) > 1 and (back := lacks_state & ~lacks_next).any():
             stand_ins.rejoin(window[:-1], self._predicted, measured, back)
 
-    def _update(self, batch: _Batch, incomplete: bool = False) -> None:
+    def _update(self, batch: _Batch, incomplete: bool = False, early: Early | None = None) -> None:
         rows, routes, x, y, changes, glitch, predicted = batch
         self._before(self.core, rows, routes, x, y)
         if incomplete and self.spec.learner == "classic":  # which takes no NaN: its error is then 0
             np.copyto(y, self.learner.predict(x), where=np.isnan(y))
         if self.learning:
+            if early:
+                self.learner.foresee(x, changes)
+                self._foresee(self.core, rows, changes, predicted)
+                early(predicted.tobytes())
             self.learner.learn(x, y, changes, glitch)
         else:
             changes, glitch = self.learner.predict(x), self._wild(rows)

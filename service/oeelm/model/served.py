@@ -6,7 +6,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Floats
 from oeelm.model import saving
-from oeelm.model.engine import Engine
+from oeelm.model.engine import Early, Engine
 from oeelm.model.forward import ForwardModel
 from oeelm.model.queries import FrozenModel
 from oeelm.model.samples import Samples
@@ -65,10 +65,12 @@ class ServedModel(ForwardModel):
         with self._writing:
             return self._engine.apply(rows, names, first)
 
-    def apply_one(self, row: Packed, source: str, first: bool | None) -> Packed:
+    def apply_one(
+        self, row: Packed, source: str, first: bool | None, early: Early | None = None
+    ) -> Packed:
         """The second half of `learn`, whose first is `channels.check_sample`."""
         with self._writing:
-            return self._engine.apply_one(row, source, first).tobytes()
+            return self._engine.apply_one(row, source, first, early).tobytes()
 
     def snapshot(self) -> Snapshot:
         """A quick copy of the whole state. Its `to_bytes()` is slower, and is the model file."""

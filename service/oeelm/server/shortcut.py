@@ -5,9 +5,11 @@ serves through plain ASGI if the installed uvicorn has changed too much.
 """
 
 import asyncio
+import os
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -46,6 +48,7 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
 
     _unparsed = b""
     _at = 0  # in `_unparsed`
+    _last = False  # whether nothing has come after the message on offer
     _owed = 0  # bytes of a frame whose start the parser has
     _fragmented = _awaited = _going_on = False
 
@@ -80,7 +83,15 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
             header = bytes((first, _TWO_BYTES, size >> 8, size & 0xFF))
         else:
             header = bytes((first, _EIGHT_BYTES)) + size.to_bytes(8)
-        self.transport.write(header + message)
+        data = header + message
+        if self.is_awaited():  # the loop would write only when this turn is over
+            with suppress(OSError):  # which the transport then meets, and handles
+                data = data[os.write(self.transport.get_extra_info("socket").fileno(), data) :]
+        self.transport.write(data)
+
+    def is_awaited(self) -> bool:
+        """Whether the peer seems to wait for a reply, which `write` would then send at once."""
+        return self._last and self.scheme == "ws" and not self.transport.get_write_buffer_size()
 
     async def drain(self) -> None:
         """Wait while the peer has too much to read."""
@@ -122,11 +133,13 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
                     return False
                 size = int.from_bytes(data[start + 2 : mask])
             end = mask + 4 + size
-            if (first in (_TEXT, _BINARY) and second & _MASKED and end <= len(data)) and (
-                self._offer(first, data[mask : mask + 4], data[mask + 4 : end])
-            ):
-                self._at = end
-                return True
+            if first in (_TEXT, _BINARY) and second & _MASKED and end <= len(data):
+                self._last = end == len(data)
+                taken = self._offer(first, data[mask : mask + 4], data[mask + 4 : end])
+                self._last = False
+                if taken:
+                    self._at = end
+                    return True
             if first & 0x0F < _FIRST_CONTROL:
                 self._fragmented = not first & _FINAL
             self._owed = end - start

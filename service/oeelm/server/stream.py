@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -160,10 +161,9 @@ class Stream:
         try:
             frame = _DECODE[codec](data)
             if type(frame) is Learn and frame.seq > self._feed.position.last_seq:
-                reply = self._learn_one(codec, frame)
-                self._meters.shortcut += 1
+                self._learn_at_once(codec, frame, binary)
             elif type(frame) is Predict and intake.is_one_row(frame):
-                reply = self._predict_one(codec, frame)
+                replies.put(self._predict_one(codec, frame), binary, stored.pending())
             else:
                 return False
         except StorageError as error:  # the usual way would fail at the disk a second time
@@ -172,10 +172,27 @@ class Stream:
             return True
         except OeelmError:
             return False
-        elapsed = time.perf_counter() - began
-        replies.put(reply, binary, stored.pending())
-        self._meters.requests[_OPERATIONS[type(frame)]].observe(elapsed)
+        self._meters.requests[_OPERATIONS[type(frame)]].observe(time.perf_counter() - began)
         return True
+
+    def _learn_at_once(self, codec: Codec, frame: Learn, binary: bool) -> None:
+        """A robot that waits has its reply once the sample is journalled, before the update.
+
+        Nothing else runs until the update is made, so no request can tell the difference.
+        """
+        stored, replies, sent = self._stored, self._replies, False
+        samples = stored.model.samples + stored.model.learning
+
+        def reply(predicted: frames.Packed) -> None:
+            nonlocal sent
+            sent = True
+            replies.put(self._ack(codec, frame, samples, predicted), binary, stored.pending())
+
+        waits = replies.shortcut and replies.shortcut.is_awaited()
+        predicted = self._learn_one(frame, reply if waits else None)
+        if not sent:
+            reply(predicted)
+        self._meters.shortcut += 1
 
     async def _answer(self, codec: Codec, data: str | bytes) -> bytes | bytearray | None:
         began, frame = time.perf_counter(), None
@@ -192,7 +209,8 @@ class Stream:
                 reply = codec.encode(Ack(frame.seq, self._stored.model.samples, duplicate=True))
             elif type(frame) is Learn:
                 await self._stored.until_ready()
-                reply = self._learn_one(codec, frame)
+                predicted = self._learn_one(frame)
+                reply = self._ack(codec, frame, self._stored.model.samples, predicted)
             else:
                 reply = await self._learn_many(codec, frame)
         except OeelmError as error:
@@ -204,15 +222,21 @@ class Stream:
         self._meters.requests[_OPERATIONS[type(frame)]].observe(time.perf_counter() - began)
         return reply
 
-    def _learn_one(self, codec: Codec, frame: Learn) -> bytes:
-        stored, model = self._stored, self._stored.model
-        row, source = intake.one(model, frame, self._feed.source)
-        predicted: Any = stored.learn_one(self._feed, frame.seq, row, source, frame.first)
+    def _learn_one(
+        self, frame: Learn, early: Callable[[frames.Packed], None] | None = None
+    ) -> frames.Packed:
+        stored = self._stored
+        row, source = intake.one(stored.model, frame, self._feed.source)
+        predicted = stored.learn_one(self._feed, frame.seq, row, source, frame.first, early)
         self._meters.learned(1, stored.update_seconds)
         self._trace.add_one(row, source, predicted)
+        return predicted
+
+    def _ack(self, codec: Codec, frame: Learn, samples: int, predicted: Any) -> bytes:
         if type(frame.state) is not bytes:
             predicted = frames.unpack(predicted).tolist()
-        return codec.encode(Ack(frame.seq, model.samples, predicted, False, not model.learning))
+        paused = not self._stored.model.learning
+        return codec.encode(Ack(frame.seq, samples, predicted, False, paused))
 
     async def _learn_many(self, codec: Codec, frame: LearnMany) -> bytes | bytearray:
         stored, model = self._stored, self._stored.model

@@ -111,12 +111,21 @@ class StoredModel(ModelState):
         return self.writer.pending()
 
     def learn_one(
-        self, feed: Feed, seq: int, row: Packed, source: str, first: bool | None
+        self,
+        feed: Feed,
+        seq: int,
+        row: Packed,
+        source: str,
+        first: bool | None,
+        early: Callable[[Packed], None] | None = None,
     ) -> Packed:
-        """Journal and learn a checked sample. Returns what was predicted before the update."""
+        """Journal and learn a checked sample. Returns what was predicted before the update.
+
+        `early` may be given that between the two steps. See `Engine.apply_one`.
+        """
         self._enter(feed, seq, row, [source], [first])
         began = time.perf_counter()
-        predicted = self.model.apply_one(row, source, first)
+        predicted = self.model.apply_one(row, source, first, early)
         self.update_seconds = time.perf_counter() - began
         self._notice_events()
         return predicted

@@ -1,8 +1,11 @@
 """Ordinary trouble does no lasting harm."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
+from benchmarks import recovery
 from tests.learners.default.rigs import (
     error,
     frozen_error,
@@ -113,3 +116,13 @@ def test_a_lasting_leap_is_believed_in_the_end():
     predicted = model.learn_many(*moved)
     assert 0 < model.status().glitches < 50
     assert error(predicted[5000:], rows(moved, 5000)) < 0.5 * error(moved[0], moved)
+
+
+@pytest.mark.parametrize("fault", recovery.FAULTS)
+def test_a_scale_recovers_from_a_fault(fault):
+    assert recovery.error_after(fault, "auto") < 1.3 * clean_pendulum_error()
+
+
+@cache
+def clean_pendulum_error():
+    return recovery.error_after(None, "auto")

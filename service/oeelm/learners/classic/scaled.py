@@ -80,6 +80,9 @@ class ScaledClassicLearner:
     def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
         learn_rows(self._handle, x, y, predicted, glitch)
 
+    def foresee(self, x: Floats, predicted: Floats) -> None:
+        predicted[:] = self.predict(x)
+
     def predict(self, x: Floats) -> Floats:
         return predict_rows(self._handle, x)
 

@@ -126,6 +126,7 @@ class DefaultLearner(_Queries):
         rows, flags = np.empty((0, 0)), np.empty(0, np.bool_)
         self._handles = self._handle, self._fit, self._work, self._diagnosis
         self._learn = unchecked(update.learn, *self._handles, rows, rows, rows, flags)
+        self._foresee = unchecked(update.foresee, self._fit, self._work, rows, rows)
 
     @staticmethod
     def memory(inputs: Inputs, outputs: int, features: int, rehearsals: int) -> int:
@@ -143,6 +144,9 @@ class DefaultLearner(_Queries):
 
     def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
         self._learn(*self._handles, x, y, predicted, glitch)
+
+    def foresee(self, x: Floats, predicted: Floats) -> None:
+        self._foresee(self._fit, self._work, x, predicted)
 
     def counts(self) -> Counts:
         s = self._state

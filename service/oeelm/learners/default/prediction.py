@@ -75,6 +75,15 @@ def blend(work: Forward, linear: Floats, steady: Floats, b: int, k: int) -> tupl
     return plain + steady[k] * (work.network[b, len(steady) + k] - plain), plain
 
 
+@kernel
+def read_out(handle: Handle[Fit], work: Forward, b: int, out: Floats) -> None:
+    """The prediction of row `b`, in the caller's units."""
+    s = handle.state
+    for k in range(len(out)):
+        value, _ = blend(work, s.linear.share, s.steady_share, b, k)
+        out[k] = denormalise(s.outputs, k, value, s.softness[0])
+
+
 @entry_kernel
 def predict(handle: Handle[Fit], x: Floats, out: Floats, want_std: bool) -> None:
     """Fill `out` with the predictions, or with their standard deviations."""
@@ -95,9 +104,7 @@ def predict(handle: Handle[Fit], x: Floats, out: Floats, want_std: bool) -> None
         run(handle, work, some)
         for b in range(len(some)):
             if not want_std:
-                for k in range(outputs):
-                    value, _ = blend(work, s.linear.share, s.steady_share, b, k)
-                    out[start + b, k] = denormalise(s.outputs, k, value, s.softness[0])
+                read_out(handle, work, b, out[start + b])
                 continue
             for i in range(width):
                 row[i] = work.rows[b, i]

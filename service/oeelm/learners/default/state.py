@@ -58,6 +58,7 @@ class Work(NamedTuple):
     """Working space for learning, which holds nothing from one sample to the next."""
 
     forward: Forward
+    foreseen: Flags  # whether that is already filled in for the next sample
     known: Flags  # the outputs whose target is not missing
     y: Floats  # the targets, with their means in the place of the others
     targets: Floats  # normalised
@@ -117,6 +118,7 @@ def new_work(state: State, inputs: Inputs, regime: str, rehearsals: int) -> Work
     trial = new_trial(outputs, size)
     return Work(
         forward=new_forward(fit_of(state), 1),
+        foreseen=np.zeros(1, np.bool_),
         known=np.ones(outputs, np.bool_),
         y=np.zeros(outputs),
         targets=np.zeros(outputs),

@@ -39,6 +39,14 @@ def populate(state: Handle[State], work: Handle[Work]) -> None:
 
 
 @sample_kernel
+def foresee(fit: Handle[Fit], work: Handle[Work], x: Floats, out: Floats) -> None:
+    """Predict the one row that `learn` is given next, which then starts from there."""
+    prediction.run(fit, work.state.forward, x)
+    prediction.read_out(fit, work.state.forward, 0, out[0])
+    work.state.foreseen[0] = True
+
+
+@sample_kernel
 def learn(
     state: Handle[State],
     fit: Handle[Fit],
@@ -51,10 +59,11 @@ def learn(
 ) -> None:
     s, w = state.state, work.state
     for t in range(len(x)):
-        prediction.run(fit, w.forward, x[t : t + 1])
+        if not w.foreseen[0]:
+            prediction.run(fit, w.forward, x[t : t + 1])
+        w.foreseen[0] = False
+        prediction.read_out(fit, w.forward, 0, out[t])
         for k in range(y.shape[1]):
-            blended, _ = prediction.blend(w.forward, s.linear.share, s.steady.share, 0, k)
-            out[t, k] = normalisation.denormalise(s.outputs, k, blended, s.softness[0])
             w.known[k] = not math.isnan(y[t, k])
             w.y[k] = y[t, k] if w.known[k] else s.outputs.seen.centre[k]
         s.samples[0] += 1

@@ -1,0 +1,1 @@
+"""How well faults are named, on simulated robots: `python -m benchmarks.diagnosis`."""
