@@ -25,7 +25,7 @@ RANGES = {  # of the stored arrays, with room for rounding
     "*.running.samples": (0, 2**62),
     "*.running.variance": (0, 10 * _LARGEST**2),
     "*.running.outliers": (0, math.inf),
-    "*.gain": (0, 100 / _SMALLEST),
+    "*puts*.gain": (0, 100 / _SMALLEST),
     **dict.fromkeys(["*puts*.mean", "*.centre", "*low", "*high"], (-2 * _LARGEST, 2 * _LARGEST)),
 }
 
