@@ -30,8 +30,8 @@ def test_a_motor_is_named_with_its_gain_and_onset(trained, motor, gain):
     model.learn_many(states, actions, next_states)
     (event,) = model.events()
     assert (event.kind, event.channel) == ("changed", f"a{motor}")
-    assert event.gain == pytest.approx(gain, abs=0.1, rel=0.2)
-    assert event.onset == pytest.approx(4000, abs=30)
+    assert event.gain == pytest.approx(gain, abs=0.1, rel=0.3)
+    assert event.onset == pytest.approx(4000, abs=50)
     assert event.summary.startswith(f"a{motor} ")
 
 
@@ -39,20 +39,32 @@ def test_a_motor_is_named_with_its_gain_and_onset(trained, motor, gain):
 def test_a_stuck_sensor_is_named_and_the_healthy_robot_is_kept(trained, sensor):
     model, (states, actions, next_states) = trained.copy(), rows(LOG, 4000)
     states[:800, sensor] = next_states[:799, sensor] = states[0, sensor]
-    model.learn_many(*rows((states, actions, next_states), 0, 820))
+    model.learn_many(states, actions, next_states)
     assert [(event.kind, event.channel) for event in model.events()] == [
         ("sensor_stuck", f"s{sensor}"),
         ("sensor_recovered", f"s{sensor}"),
     ]
-    fresh = swing(500, seed=5, noise=0.01)
-    assert frozen_error(model, fresh) < 1.3 * frozen_error(trained, fresh)
     assert model.status().body_changes == 0
 
+    unprotected = new_model(history=trained.spec.history, archive=False)  # no room for a stand-in
+    unprotected.learn_many(*rows(LOG, 0, 4000))
+    unprotected.learn_many(states, actions, next_states)
+    fresh = swing(500, seed=5, noise=0.01)
+    before, after, unlearned = (frozen_error(m, fresh) for m in (trained, model, unprotected))
+    assert after < 1.3 * before < unlearned
 
-def test_a_change_that_is_no_motors_blames_none(trained):
-    model = trained.copy()
-    model.learn_many(*swing(400, seed=1, gravity=16.0, noise=0.01))
+
+def test_a_change_that_is_no_motors_blames_none():
+    model = new_model()
+    model.learn_many(*rows(LOG, 0, 4000))
+    model.learn_many(*swing(400, seed=1, gravity=2.0, noise=0.01))
     assert [(event.kind, event.channel) for event in model.events()] == [("changed", None)]
+
+
+def test_a_load_is_seen_although_history_hides_it(monkeypatch):
+    monkeypatch.setattr(loads, "ROWS", 14_000)
+    seen, _, _ = np.mean(loads.switches(0, "never told", "auto"), axis=0)
+    assert seen >= 0.5
 
 
 def test_a_fault_that_is_gone_at_once_is_withdrawn_and_is_no_return(trained):

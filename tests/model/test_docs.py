@@ -8,7 +8,7 @@ from oeelm.model import ModelSpec, Status
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["python.md", "planning.md", "predictor.md"])
+@pytest.mark.parametrize("page", ["python.md", "planning.md", "predictor.md", "diagnosis.md"])
 def test_the_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     assert blocks

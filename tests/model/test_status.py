@@ -28,6 +28,7 @@ def test_is_strict_json_before_the_first_sample(local_model):
     assert status.pop("error") == {"x": 0, "v": 0, "w": 0}
     assert status.pop("learning")
     assert status.pop("horizon_skill") == {"10": None, "30": None}
+    assert set(status.pop("excitation").values()) == {0}
     assert not any(status.values())
     json.dumps([asdict(feature) for feature in model.features()], allow_nan=False)
 

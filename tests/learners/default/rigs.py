@@ -5,10 +5,11 @@ import numpy as np
 from oeelm import ForwardModel
 
 
-def swing(count, seed=0, motor=1.0, gravity=9.0, noise=0.002, knock=0.0):
+def swing(count, seed=0, motor=1.0, gravity=9.0, noise=0.002, knock=0.0, other=1.0):
     """(states, actions, next states) of two coupled pendulums under smooth random torques.
 
-    One step in ten, each is knocked by about `knock`.
+    `motor` and `other` are the two motors' strengths. One step in ten, each pendulum is knocked
+    by about `knock`.
     """
     knocker = np.random.default_rng([seed, 1])
     knocks = knock * knocker.normal(size=(count, 2)) * (knocker.random((count, 2)) < 0.1)
@@ -19,7 +20,7 @@ def swing(count, seed=0, motor=1.0, gravity=9.0, noise=0.002, knock=0.0):
         actions[t] = torque = 0.8 * torque + 2.0 * kick
         q, dq = states[t, :2], states[t, 2:]
         pull = gravity * np.sin(q) + 2.0 * (q - q[::-1]) + 0.8 * dq + 0.5 * q
-        dq = dq + 0.05 * (torque * (motor, 1.0) - pull) + knocks[t]
+        dq = dq + 0.05 * (torque * (motor, other) - pull) + knocks[t]
         states[t + 1] = *(q + 0.05 * dq), *dq
     states += noise * rng.normal(size=states.shape)
     return states[:-1], actions, states[1:]

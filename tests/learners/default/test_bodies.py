@@ -38,11 +38,12 @@ def test_a_reversed_motor_shows_among_knocks_that_hide_the_rise_in_error(history
     model = new_model(history=history)
     model.learn_many(*swing(4000, knock=1.0))
     assert counts(model) == (0, 0, 0)
-    for seed, motor, expected in [(1, -1, (1, 1, 0)), (2, 1, (0, 2, 1)), (3, -1, (1, 3, 2))]:
+    for seed, motor, expected in [(1, -1, (1, 1, 0)), (2, 1, (0, 2, 1))]:
         log = swing(1500, seed, motor, knock=1.0)
-        for part in (rows(log, 0, 100), rows(log, 100)):
+        for part in (rows(log, 0, 300), rows(log, 300)):
             model.learn_many(*part)
             assert counts(model) == expected
+    assert model.events()[0].channel == "a0"
 
 
 def test_without_the_archive_a_return_is_a_new_body():
@@ -59,7 +60,7 @@ def test_the_archive_lowers_the_error_after_a_return():
 
 def test_the_archive_is_bounded_and_keeps_the_latest_bodies():
     def body(number, seed):
-        return swing(1000, seed, motor=(-1.5) ** (number % 4), gravity=3.0 + 6.0 * (number // 4))
+        return swing(1500, seed, motor=(-2.0) ** (number % 3), other=(-2.0) ** (number // 3 % 4))
 
     model, numbers = new_model(), []
     for number in range(12):

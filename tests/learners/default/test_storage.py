@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from oeelm import ForwardModel
 from oeelm.kernels.handle import named_arrays
 from oeelm.learners.default import DefaultLearner
 from oeelm.learners.inputs import Inputs
-from tests.learners.default.rigs import swing
+from tests.learners.default.rigs import new_model, rows, swing
 
 
 def new(features=21):
@@ -81,3 +82,25 @@ def test_arrays_of_another_size_are_refused(trained):
     arrays["memory.inputs"] = arrays["memory.inputs"][1:]
     with pytest.raises(ValueError, match=r"memory\.inputs"):
         new().restore(arrays, 2)
+
+
+@pytest.mark.parametrize("settings", [{}, {"history": "auto"}, {"history": 2, "archive": False}])
+def test_whatever_learning_leads_to_can_be_restored(settings):
+    """The bounds on stored numbers must hold at every moment, or a checkpoint would be lost."""
+    rng, model = np.random.default_rng(0), new_model(features=16, missing="predict", **settings)
+    model.learn_many(*swing(1500))
+    for seed in range(40):
+        motors = rng.choice([1, 1, -1, 0, 0.4, 3], 2)
+        states, actions, next_states = swing(200, seed, motor=motors[0], other=motors[1])
+        channel, trouble = rng.integers(4), rng.choice(["none", "stuck", "missing", "unit", "rest"])
+        factor = {"stuck": 0, "missing": np.nan, "unit": 10.0 ** rng.integers(-60, 60)}
+        for part in (states, next_states):
+            part[:, channel] *= factor.get(trouble, 1)
+            part *= trouble != "rest"
+        if model.spec.archive and seed % 7 == 3:
+            model.set_body(str(seed % 3))
+        for start in range(0, 200, 25):
+            model.learn_many(*rows((states, actions, next_states), start, start + 25))
+            data = model.to_bytes()
+            assert model.copy().to_bytes() == data
+        assert ForwardModel.from_bytes(data).to_bytes() == data

@@ -102,7 +102,7 @@ class ScaledClassicLearner:
         arrays, units = named_arrays(into.state), self._state.outputs
         spread = np.divide(1, units.gain, out=np.zeros_like(units.gain), where=units.gain > 0)
         arrays["inputs"][:] = network.centre, network.gain, *self.input_range()
-        arrays["weights"][:] = np.vstack((network.weights.T, network.bias))
+        arrays["weights"][:] = np.vstack((network.weights.T, network.bias)).clip(-1e30, 1e30)
         arrays["readouts"][:] = self._state.core.readout.weights[:, :-1].clip(-1e30, 1e30)
         arrays["outputs"][:] = network.offset, spread, network.low, network.high
         return into

@@ -1,4 +1,4 @@
 """Finds out what broke and when, and which known body is back. See `docs/diagnosis.md`.
 
-`watch.py` has the order of the tests, and `policy.py` what follows from their verdict.
+`watch.py` has the order of the tests, `verdicts.py` their thresholds, and `policy.py` what follows.
 """

@@ -3,6 +3,7 @@
 from oeelm.kernels.compiled import Floats, kernel
 from oeelm.learners.default.bodies import NONE
 from oeelm.learners.default.diagnosis import (
+    bias,
     cusum,
     delay,
     inverse,
@@ -14,7 +15,7 @@ from oeelm.learners.default.diagnosis import (
     teaching,
     tuning,
 )
-from oeelm.learners.default.diagnosis.residuals import REFERENCE
+from oeelm.learners.default.diagnosis.residuals import LIVE, REFERENCE
 from oeelm.learners.default.diagnosis.state import Diagnosis
 from oeelm.learners.default.state import State
 
@@ -54,13 +55,13 @@ def of_sensors(s: State, d: Diagnosis, x: Floats, y: Floats, weight: float) -> t
 
 @kernel
 def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> None:
-    """Add to each motor's blame. Call `delay.push` first."""
+    """Add to each motor's blame and bias. Call `delay.push` first."""
     w, slot = d.scratch, s.bodies.current[0]
     valid = delay.read(d.delay, time, _UNCLIPPED, w.z)
     inverse.describe(d.inverse, w.wiring, w.z)
     if time % tuning.LEVERAGE_EVERY == 1 and len(w.actions):
         inverse.note_leverage(d.inverse)
-    testing = d.age[0] >= d.wait[0]
+    testing, errors = d.age[0] >= d.wait[0], d.residuals.white[LIVE]
     for m, j in enumerate(w.wiring.motor_inputs):
         forward, along, square = motors.weigh(
             d.motors, m, d.residuals, w.trials.predicted, w.usable
@@ -82,6 +83,8 @@ def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> No
         d.inverse.evidence[m] = max(backward, 0.0) if testing else 0.0
         total = d.motors.evidence[m] + tuning.INVERSE_WEIGHT * d.inverse.evidence[m]
         cusum.put(d.blame, m, total, time)
+        direction = bias.note_step(d.bias, m, x[j])
+        bias.weigh(d.bias, m, direction, errors, w.usable, weight, d.age[0], time)
 
 
 @kernel

@@ -52,13 +52,13 @@ def weigh(
     for k in range(len(usable)):
         effect = (predicted[1 + m, k] - predicted[0, k]) / change
         white, last[k] = effect - foretold(residuals, k) * last[k], effect
-        recent[k] = smooth(recent[k], residuals.white[k] - change * white)
+        recent[k] = smooth(recent[k], residuals.white[REFERENCE, k] - change * white)
         if usable[k]:
             floor = tuning.ERROR_FLOOR * residuals.usual[k]
             null, rival = floor + residuals.recent[REFERENCE, k], floor + recent[k]
             good = tuning.LIVE_MARGIN * (floor + residuals.recent[LIVE, k])
             evidence, product = pool(evidence, product, odds(null, rival, good))
-            along += residuals.white[k] * white / rival
+            along += residuals.white[REFERENCE, k] * white / rival
             square += white * white / rival
     return (evidence + math.log(product)) / math.sqrt(len(usable)), along, square
 

@@ -33,12 +33,14 @@ def act(s: State, d: Diagnosis, verdict: Verdict, time: int) -> None:
         left, blamed = s.bodies.current[0], d.probation.motor[0]
         if verdict.slot == d.probation.origin[0]:
             kind, onset, channel, gain = findings.WITHDRAWN, d.probation.began_at[0], NONE, math.nan
-            if blamed != NONE:  # so the healthy robot does give that much evidence
-                bar = max(tuning.MOTOR_ALARM, tuning.RECORD_MARGIN * d.blame.record[blamed])
-                d.blame.record[blamed] = bar
+            for m in range(len(d.blame.record) if blamed != NONE else 0):
+                # So the healthy robot does give that much evidence, and may for another motor.
+                d.blame.record[m] = max(d.blame.record[m], d.probation.total[0])
         # Only the forward test can take its alarm back.
-        by_forward = channel != NONE and 2 * d.motors.evidence[channel] > d.blame.total[channel]
+        total = d.blame.total[channel] if channel != NONE else 0.0
+        by_forward = channel != NONE and 2 * d.motors.evidence[channel] > total
         slot = _switch(s, d, verdict.slot, verdict.onset, time)
+        d.cause[0] = kind
         s.bodies.changes[0] += kind != findings.WITHDRAWN
         s.bodies.returns[0] += kind == findings.RETURNED
         if kind == findings.CHANGED:
@@ -47,6 +49,7 @@ def act(s: State, d: Diagnosis, verdict: Verdict, time: int) -> None:
             if slot != left and s.bodies.number[left] >= 0:
                 d.probation.origin[0], d.probation.began_at[0] = left, onset
                 d.probation.motor[0] = channel if by_forward else NONE
+                d.probation.total[0] = total
         else:
             take_reference(s, d, time)
         if channel != NONE:
@@ -68,7 +71,7 @@ def set_body(state: Handle[State], diagnosis: Handle[Diagnosis], slot: int) -> N
         s.bodies.named[taken] = True
         take_reference(s, d, time)
         _mind_sensors(s, d, time, time - 1)
-    number = s.bodies.number[s.bodies.current[0]]
+    number, d.cause[0] = s.bodies.number[s.bodies.current[0]], findings.TOLD
     findings.post(d.scratch.outbox, findings.TOLD, now, now, number, NONE, math.nan)
 
 
@@ -139,6 +142,7 @@ def _restart(d: Diagnosis, left: int, new: bool, onset: int, time: int) -> None:
     d.blamed[0] = NONE
     cusum.restart(d.blame, time)
     cusum.restart(d.conflict.sums, time)
+    cusum.restart(d.bias.sums, time)
     cusum.restart(d.leads.sums, time)
     cusum.restart(d.likeness.sums, time)
     for m in range(len(d.motors.evidence)):

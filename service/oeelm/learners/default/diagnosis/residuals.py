@@ -21,7 +21,7 @@ class Residuals(NamedTuple):
     """For each output. Two rows are the reference's and the live model's."""
 
     last: Floats  # (2, outputs): the latest error
-    white: Floats  # the reference's latest error, prewhitened
+    white: Floats  # (2, outputs): the same, prewhitened
     recent: Floats  # (2, outputs): the mean square of such errors
     usual: Floats  # the median of the reference's `recent`
     correlation: Floats  # of the signs of successive errors of the reference
@@ -34,10 +34,8 @@ class Motion(NamedTuple):
 
 
 def new_residuals(outputs: int) -> Residuals:
-    pairs = np.zeros((2, 2, outputs))
-    return Residuals(
-        pairs[0], np.zeros(outputs), pairs[1], np.full(outputs, 0.1), np.zeros(outputs), np.zeros(1)
-    )
+    last, white, recent = np.zeros((3, 2, outputs))
+    return Residuals(last, white, recent, np.full(outputs, 0.1), np.zeros(outputs), np.zeros(1))
 
 
 def new_motion(present: int) -> Motion:
@@ -73,22 +71,21 @@ def measure(
 
     `expected` is the reference's prediction, and `live` the live model's, in the units of `y`.
     """
-    last, recent, usual = residuals.last, residuals.recent, residuals.usual
+    last, white, recent, usual = residuals.last, residuals.white, residuals.recent, residuals.usual
     step, surprise = 1 + weight * max(tuning.USUAL_STEP, 10 / (age + 50)), 0.0
     rate = max(tuning.CORRELATION_RATE, 1 / (age + 50))
     stale = 1.0
     for k in range(len(y)):
         if math.isnan(y[k]):
-            residuals.white[k] = 0.0
+            white[REFERENCE, k] = white[LIVE, k] = 0.0
             continue
         target, rho = reference.output(model, k, y[k]), foretold(residuals, k)
         error, live_error = target - expected[k], target - reference.output(model, k, live[k])
         agrees = 1.0 if error * last[REFERENCE, k] > 0 else -1.0
         residuals.correlation[k] += rate * (agrees - residuals.correlation[k])
-        residuals.white[k] = error - rho * last[REFERENCE, k]
-        recent[REFERENCE, k] = smooth(recent[REFERENCE, k], residuals.white[k])
-        recent[LIVE, k] = smooth(recent[LIVE, k], live_error - rho * last[LIVE, k])
-        last[REFERENCE, k], last[LIVE, k] = error, live_error
+        for row, latest in ((REFERENCE, error), (LIVE, live_error)):
+            white[row, k], last[row, k] = latest - rho * last[row, k], latest
+            recent[row, k] = smooth(recent[row, k], white[row, k])
         usual[k] *= step if recent[REFERENCE, k] > usual[k] else 1 / step
         usual[k] = max(usual[k], tuning.LEAST_USUAL)
         surprise = max(surprise, recent[REFERENCE, k] / usual[k])

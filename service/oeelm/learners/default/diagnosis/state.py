@@ -10,6 +10,7 @@ from oeelm.kernels.rng import Generator, new_generator
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.learners.default.bodies import NONE
 from oeelm.learners.default.diagnosis import inverse, tuning
+from oeelm.learners.default.diagnosis.bias import Bias, new_bias
 from oeelm.learners.default.diagnosis.conflict import Conflict, new_conflict
 from oeelm.learners.default.diagnosis.cusum import Sums, new_sums
 from oeelm.learners.default.diagnosis.delay import Delay, new_delay
@@ -34,6 +35,7 @@ class Probation(NamedTuple):
     origin: Ints  # the slot of the body before, or `NONE` when there is no probation
     motor: Ints  # that was blamed, or `NONE`
     began_at: Ints  # the alarm's onset
+    total: Floats  # the blamed motor's evidence at the alarm
     against: Floats  # a cumulative sum of evidence that this motor is as it was
 
 
@@ -60,6 +62,7 @@ class Diagnosis(NamedTuple):
     inverse: Inverse
     blame: Sums  # for each motor, the evidence of `motors` and of `inverse` together
     conflict: Conflict
+    bias: Bias
     sensors: Sensors
     leads: Leads
     likeness: Likeness
@@ -70,6 +73,7 @@ class Diagnosis(NamedTuple):
     age: Ints  # samples watched since the current body took over
     wait: Ints  # the age from which it is tested
     blamed: Ints  # the motor whose change began it, or `NONE`
+    cause: Ints  # the kind of finding that made it current, or `NONE`
     rescalings: Ints  # the learner's, when the tests last started afresh
     scratch: Scratch
 
@@ -98,16 +102,18 @@ def new_diagnosis(s: State, inputs: Inputs) -> Diagnosis:
         new_inverse(wiring, outputs, slots),
         new_sums(motors),
         new_conflict(outputs),
+        new_bias(motors, outputs),
         new_sensors(outputs),
         new_leads(outputs, slots),
         new_likeness(wiring.recent, outputs, slots),
         new_delay(wiring.recent + outputs),
-        Probation(_cell(NONE), _cell(NONE), _cell(0), np.zeros(1)),
+        Probation(_cell(NONE), _cell(NONE), _cell(0), np.zeros(1), np.zeros(1)),
         generator=new_generator(0),
         samples=_cell(0),
         age=_cell(0),
         wait=_cell(tuning.FIRST_WAIT),
         blamed=_cell(NONE),
+        cause=_cell(NONE),
         rescalings=_cell(0),
         scratch=scratch,
     )
@@ -122,7 +128,7 @@ def memory(layout: Inputs, outputs: int, features: int, slots: int) -> int:
     wiring, inputs = new_wiring(layout, outputs), used_count(layout, outputs)
     motors = len(wiring.motor_inputs)
     linear, bumps = padded(wiring.recent + 1), padded(inverse.regressors(wiring, outputs))
-    doubles = tuning.DELAY * (wiring.recent + outputs) + (2 * motors + 3 * slots + 30) * outputs
+    doubles = tuning.DELAY * (wiring.recent + outputs) + (11 * motors + 3 * slots + 30) * outputs
     width = padded(inputs + 1) + padded(features)
     singles = 2 * (inputs + 1) * padded(features) + 2 * (outputs + motors + 1) * width
     singles += linear * (linear // 2 + slots * outputs) + bumps * (bumps // 2 + slots * motors)
@@ -160,7 +166,7 @@ def ranges(d: Diagnosis) -> dict[str, tuple[float, float]]:
         "blamed": (NONE, len(d.motors.gain) - 1),
         "probation.motor": (NONE, len(d.motors.gain) - 1),
         "motors.gain": (tuning.LEAST_GAIN, tuning.MOST_GAIN),
-        "residuals.correlation": (-1, 1),
+        **dict.fromkeys(["residuals.correlation", "bias.smoothness", "bias.agreement"], (-1, 1)),
         **dict.fromkeys(counts, (0, 2**62)),
         **dict.fromkeys(sizes, (0, 1e300)),
     }

@@ -1,6 +1,7 @@
 """Feeds the slow regressions: the bodies' linear models, and the inverse model."""
 
 from oeelm.kernels.compiled import kernel
+from oeelm.learners import findings
 from oeelm.learners.default import memory, normalisation
 from oeelm.learners.default.bodies import NONE
 from oeelm.learners.default.diagnosis import delay, inverse, regression, tuning
@@ -16,7 +17,10 @@ def teach(s: State, d: Diagnosis, time: int) -> None:
     The inverse model takes stored samples in between, so that it soon knows the whole body again.
     """
     w, slot, linear = d.scratch, s.bodies.current[0], d.likeness.regression
-    if time % linear.every == linear.every - 1 and read_linear(d, time):
+    settled = s.bodies.samples[slot] > tuning.LIKENESS_SETTLED
+    guessed = s.bodies.named[slot] and d.cause[0] == findings.RETURNED and settled
+    every = linear.every * (tuning.GUESSED_EVERY if guessed else 1)
+    if time % every == every - 1 and read_linear(d, time):
         regression.update(linear, slot, w.z[w.wiring.recent :])
     if time % tuning.INVERSE_EVERY or len(w.actions) == 0:
         return

@@ -4,7 +4,7 @@ Evidence is in logarithms of ratios of squared errors, and values are in standar
 `RATE` is the step of an exponential average, which remembers about `1 / RATE` samples.
 """
 
-# When to test (watch.py, cusum.py, policy.py)
+# When to test (watch.py, verdicts.py, cusum.py, policy.py)
 FIRST_WAIT = 600  # samples without a test at the start, while the model improves by the moment
 NEW_BODY_WAIT = 300  # the same for a new body, until the reference is a model of that body
 KNOWN_BODY_WAIT = 100  # and for a recalled one, whose readout catches up with the features
@@ -34,8 +34,9 @@ ERROR_FLOOR = 0.1  # of the usual squared error: differences among smaller error
 LEAST_ODDS, MOST_ODDS = 0.37, 3.0  # of one output at one sample, so that an alarm takes many
 
 # A motor's gain (motors.py)
-MOTOR_ALARM = 32.0  # takes about 20 samples on a precise robot, and 200 on a noisy one
-STALE_CAUTION = 0.5  # its rise for a unit of staleness: a gain may mend a biased reference by luck
+MOTOR_ALARM = 21.0  # takes about 20 samples on a precise robot, and 200 on a noisy one
+STALE_CAUTION = 4.0  # its rise for a unit of staleness: a gain may mend a biased reference by luck
+MOST_STALENESS = 0.25  # that counts, or a robot that keeps finding new places would show no fault
 MOTOR_SLACK = 0.03  # a sample: a motor with no effect gathers no evidence
 LIVE_MARGIN = 1.2  # a gain must predict nearly as well as the live model, or it explains nothing
 WEAKEST_HEALTHY, STRONGEST_HEALTHY = 0.6, 1.7  # gains between these are not tried: models err too
@@ -43,6 +44,7 @@ LEAST_GAIN, MOST_GAIN = -3.0, 5.0  # further out, scaled inputs leave the data
 PRIOR_GAIN, PRIOR_WEIGHT = 0.5, 0.02  # where a noisy estimate rests, as a share of one clear sample
 FIRST_GAIN_RATE, LAST_GAIN_RATE = 0.2, 0.01  # fast to lock on, then slow to be precise
 SINGLED_OUT = 1.5  # times the next motor's evidence, or neither is named
+UNNAMED_ALARM = 4.0  # times the threshold: motors with like evidence are given time to part
 WITHDRAWAL = 15.0  # evidence for the old gain that takes an alarm back
 
 # The inverse model (inverse.py)
@@ -77,6 +79,14 @@ CONFLICT_SLACK = 1.5  # real robots' models forget this much while they learn a 
 CONFLICT_STEP, CONFLICT_ALARM = 0.5, 25.0  # so an alarm takes 50 samples, and a motor's comes first
 MOTOR_FIRST = 4.0  # the rise of that threshold when a motor's suspicion nears its own
 
+# A lasting bias (bias.py)
+BIAS_ALARM = 70.0  # a load takes about 300 samples, so any other test's alarm comes first
+BIAS_WARNING = 0.5  # of the threshold: from there on a known body's return is likely
+BIAS_SLACK = 0.15  # a sample: signs that agree at under 58% of samples gather no evidence
+AGREEMENT_RATE = 0.001  # slower than an alarm: a noisy, measured action keeps a bias for good
+SMOOTHNESS_RATE = 0.02  # follows a robot from one move to the next
+MOST_SMOOTHNESS = 0.4  # either way: a motor says nothing past it. Pure noise has -1/3
+
 # Returns (returns.py)
 LEAD_SLACK = 0.1  # a sample: an archived body that is merely as good gains no lead
 LEAD_CAP = 7.0  # on one output's evidence, so that an impact alone does not decide
@@ -84,6 +94,7 @@ LEAD_FLOOR = 5.0  # times the usual squared error: differences among small error
 LEAD_AT_WARNING = 8.0  # enough for a return when some change is likely
 LEAD_UNPROMPTED = 32.0  # and when the current body seems well
 LEAD_AT_ALARM = 0.7  # of an alarm's evidence: a known body is preferred, even with a poor fit
+LEAD_AT_BIAS = 4.0  # enough at the alarm of a bias, since such bodies differ by little
 NAMED_BONUS = 1.5  # on a named body's lead, so that it wins against an unnamed twin
 MISFIT_SLACK, MISFIT_STEP, MISFIT_CAP = 2.0, 3.0, 8.0  # it fits while the sum is under half the cap
 PROBATION_SLACK, PROBATION_CAP = 1.2, 32.0  # stricter for the body just left, lest they alternate
@@ -92,6 +103,8 @@ LIKENESS_RATE = 0.001  # of a linear model's usual squared error
 LIKENESS_SLACK = 0.03  # a sample
 LIKENESS_ALARM = 22.0  # terrains and builds differ by about 0.1 a sample
 LIKENESS_SETTLED = 1000.0  # samples of a body at which that is doubled: its own model is still poor
+TOLD_CAUTION = 2.5  # times that, if the user said which body it is
+GUESSED_EVERY = 16  # times rarer, a named body learns when it was only recognised, perhaps wrongly
 LIKENESS_MARGIN = 4.0  # times its usual squared error: past it, a body is only the least wrong
 LIKENESS_TRUST = 2.5  # times the network's squared error, up to which a linear model counts fully
 LIKENESS_LEAST_ODDS = 0.01  # one output that a body gets badly wrong outweighs many narrow wins

@@ -1,10 +1,7 @@
-"""One sample's diagnosis: the order of the tests, and which of them decides."""
-
-import math
+"""One sample's diagnosis: the order of the tests."""
 
 from oeelm.kernels.compiled import Floats, kernel
 from oeelm.kernels.handle import Handle
-from oeelm.learners import findings
 from oeelm.learners.default import bodies, memory, normalisation, prediction
 from oeelm.learners.default.bodies import NONE
 from oeelm.learners.default.diagnosis import (
@@ -12,16 +9,14 @@ from oeelm.learners.default.diagnosis import (
     cusum,
     delay,
     evidence,
-    inverse,
-    motors,
     policy,
     reference,
     returns,
     sensors,
     teaching,
     tuning,
+    verdicts,
 )
-from oeelm.learners.default.diagnosis.policy import NEW, Verdict
 from oeelm.learners.default.diagnosis.state import Diagnosis
 from oeelm.learners.default.prediction import Fit
 from oeelm.learners.default.state import State, Work
@@ -70,13 +65,14 @@ def watch(
     evidence.of_motors(s, d, x, weight, time)
     evidence.of_likeness(s, d, time)
     _check_memory(s, d, fit, weight, surprise, time)
-    motor, _, conflicting = _suspicions(s, d)
+    motor, _, conflicting = verdicts.suspicions(s, d)
     warned = max(motor, conflicting) > tuning.WARNING
-    leader, returned = _weigh_returns(s, d, work.state, variance, warned, surprise, time)
+    prompted = warned or verdicts.biased(s, d)[0] > tuning.BIAS_WARNING
+    leader, returned = _weigh_returns(s, d, work.state, variance, prompted, surprise, time)
 
-    verdict = _sensor_verdict(s, d, sensor, output, time)
+    verdict = verdicts.on_sensors(s, d, sensor, output, time)
     if verdict.kind == NONE and sensor < tuning.WARNING:  # a frozen input spoils the other tests
-        verdict = _body_verdict(s, d, leader, returned, weight)
+        verdict = verdicts.on_body(s, d, leader, returned, weight)
     if verdict.kind != NONE:
         policy.act(s, d, verdict, time)
     else:
@@ -125,38 +121,13 @@ def _check_memory(
 
 
 @kernel
-def _suspicions(s: State, d: Diagnosis) -> tuple[float, int, float]:
-    """That of the most suspect motor, which it is, and that of a conflict. Above 1 is an alarm."""
-    most, suspect = 0.0, NONE
-    alarm = tuning.MOTOR_ALARM * (1 + tuning.STALE_CAUTION * d.residuals.staleness[0])
-    for m in range(len(d.blame.total)):
-        explained = d.blamed[0] != NONE and d.blamed[0] != m
-        suspicion = cusum.suspicion(d.blame, m, _caution(s, d, explained) * alarm)
-        if suspicion > most:
-            most, suspect = suspicion, m
-    alarm = _caution(s, d, False) * tuning.CONFLICT_ALARM
-    return most, suspect, cusum.suspicion(d.conflict.sums, 0, alarm)
-
-
-@kernel
-def _caution(s: State, d: Diagnosis, explained: bool) -> float:
-    """The factor on a threshold while the model still learns the current body.
-
-    If a motor `explained` the change, what is left to learn hardly looks like another motor's.
-    """
-    settling = tuning.EXPLAINED_SETTLING if explained else tuning.SETTLING
-    young = settling / (s.bodies.samples[s.bodies.current[0]] + 1)
-    return float(1 + max(young, tuning.KNOWN_BODY_WAIT / (d.age[0] + 1)) ** 2)
-
-
-@kernel
 def _weigh_returns(
     s: State, d: Diagnosis, w: Work, variance: float, warned: bool, surprise: float, time: int
 ) -> tuple[int, int]:
     """Add to the archived bodies' leads. Returns the longest's slot, and one that is back."""
     leader, longest, returned, best = NONE, 0.0, NONE, 0.0
     likely = warned or d.probation.origin[0] != NONE
-    needed = tuning.LEAD_AT_WARNING if likely else tuning.LEAD_UNPROMPTED
+    needed = tuning.LEAD_AT_WARNING if warned else tuning.LEAD_UNPROMPTED
     for slot in range(len(s.bodies.number)):
         if slot != s.bodies.current[0] and s.bodies.number[slot] >= 0:
             just_left = slot == d.probation.origin[0]
@@ -173,64 +144,3 @@ def _weigh_returns(
     if returned != NONE and d.leads.sums.total[returned] < needed:
         returned = NONE
     return leader, returned
-
-
-@kernel
-def _sensor_verdict(s: State, d: Diagnosis, suspicion: float, output: int, time: int) -> Verdict:
-    for k in range(len(d.sensors.stuck)):
-        if d.sensors.stuck[k] and d.sensors.repeats[k] == 0:
-            return Verdict(findings.SENSOR_RECOVERED, NONE, time, k, math.nan)
-    if suspicion > 1 and d.samples[0] >= tuning.FIRST_WAIT:
-        onset = time + 1 - d.sensors.repeats[output]
-        return Verdict(findings.SENSOR_STUCK, NONE, onset, output, math.nan)
-    return Verdict(NONE, NONE, time, NONE, math.nan)
-
-
-@kernel
-def _body_verdict(s: State, d: Diagnosis, leader: int, returned: int, weight: float) -> Verdict:
-    """A known body is preferred to a new one, and a motor to no explanation."""
-    suspicion, suspect, conflicting = _suspicions(s, d)
-    motor, gain = _blame(s, d, suspicion, suspect)
-    # Two motors with like evidence are given time to part, and any motor to explain a conflict.
-    alarm = (
-        suspicion > (1 if motor != NONE else 2) or conflicting > 1 + tuning.MOTOR_FIRST * suspicion
-    )
-    by_motor = suspicion > min(conflicting, 1.0)
-    sums, which = (d.blame, suspect) if by_motor else (d.conflict.sums, 0)
-
-    if s.bodies.standing_in[0] == NONE:  # the body stood in for fits whenever its joint rests
-        if alarm and returned == NONE and leader != NONE:
-            outweighs = d.leads.sums.total[leader] > tuning.LEAD_AT_ALARM * sums.total[which]
-            returned = leader if outweighs else NONE
-        if returned != NONE:
-            return Verdict(findings.RETURNED, returned, d.leads.sums.onset[returned], motor, gain)
-        alike, totals = 0, d.likeness.sums.total
-        for slot in range(len(totals)):
-            alike = slot if totals[slot] > totals[alike] else alike
-        young = tuning.LIKENESS_SETTLED / (s.bodies.samples[s.bodies.current[0]] + 1)
-        if totals[alike] > tuning.LIKENESS_ALARM * (1 + young):
-            return Verdict(findings.RETURNED, alike, d.likeness.sums.onset[alike], NONE, math.nan)
-    if alarm:
-        if not by_motor:
-            motor, gain = NONE, math.nan
-        return Verdict(findings.CHANGED, NEW, sums.onset[which], motor, gain)
-    tried = d.probation.motor[0]
-    if tried != NONE:
-        against = motors.against(d.motors, tried, d.residuals, d.scratch.usable)
-        d.probation.against[0] = max(d.probation.against[0] + weight * (against - 0.1), 0.0)
-        if d.probation.against[0] > tuning.WITHDRAWAL:
-            return Verdict(findings.RETURNED, d.probation.origin[0], 0, NONE, math.nan)
-    return Verdict(NONE, NONE, 0, NONE, math.nan)
-
-
-@kernel
-def _blame(s: State, d: Diagnosis, suspicion: float, suspect: int) -> tuple[int, float]:
-    """The suspect and its gain, if the evidence singles it out; otherwise `NONE` and NaN."""
-    if suspicion < tuning.WARNING:
-        return NONE, math.nan
-    for m in range(len(d.blame.total)):
-        if m != suspect and tuning.SINGLED_OUT * d.blame.total[m] > d.blame.total[suspect]:
-            return NONE, math.nan
-    if 2 * d.motors.evidence[suspect] > d.blame.total[suspect]:
-        return suspect, motors.estimate(d.motors, suspect)
-    return suspect, inverse.estimate(d.inverse, suspect)
