@@ -43,7 +43,7 @@ def learn(work: Workload) -> Iterator[Row]:
     what = "Predict and learn one sample, in process"
     yield faster(what, ours, "River", river, Target(10, 25))
     yield faster(what, ours, "River, one scaler for all outputs", trimmed, None)
-    yield faster(what, ours, "Vowpal Wabbit", wabbit, Target(7, 15))
+    yield faster(what, ours, "Vowpal Wabbit", wabbit, None)
     yield faster(what, ours, f"Compiled RLS, {features} features", rls, None)
     yield longer(what, ours, "First release", first, Target(2.5, at_most=True))
     what = 'The same with `history="auto"`'

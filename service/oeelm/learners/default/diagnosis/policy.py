@@ -118,9 +118,9 @@ def _switch(s: State, d: Diagnosis, slot: int, onset: int, time: int) -> int:
     if new:
         slot = bodies.free_slot(s.bodies)
         memory.hand_over(s.memory, slot, memory.UNUSED, 0, onset if slot == left else time + 1)
-        for covariance in (s.covariance, s.steady.covariance):
-            readout.forget(covariance, tuning.NEW_BODY_FORGETTING, d.scratch.growth)
-            readout.loosen(covariance, len(s.inputs.gain) + 1)
+        # Not the steady readout's: made quick, it would overfit the new body's few samples.
+        readout.forget(s.covariance, tuning.NEW_BODY_FORGETTING, d.scratch.growth)
+        readout.loosen(s.covariance, len(s.inputs.gain) + 1)
         regression.begin(d.likeness.regression, slot, left)
         regression.begin(d.inverse.regression, slot, left)
     else:
