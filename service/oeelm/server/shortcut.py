@@ -46,6 +46,8 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
 
     take: Callable[[str | bytes], bool] | None = None  # says whether it has dealt with the message
 
+    _latest_reader = 0  # the `id` of the connection that had the latest data, shared by all
+    _alone = False  # whether no other has had any since this one's previous data
     _unparsed = b""
     _at = 0  # in `_unparsed`
     _last = False  # whether nothing has come after the message on offer
@@ -56,7 +58,8 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
         if not self.handshake_initiated:
             return super().data_received(data)
         self._unparsed = self._unparsed[self._at :] + data if self._unparsed else data
-        self._at = 0
+        self._at, self._alone = 0, ShortcutProtocol._latest_reader == id(self)
+        ShortcutProtocol._latest_reader = id(self)
         self._parse_some()
 
     async def run_asgi(self) -> None:
@@ -87,11 +90,16 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
         if self.is_awaited():  # the loop would write only when this turn is over
             with suppress(OSError):  # which the transport then meets, and handles
                 data = data[os.write(self.transport.get_extra_info("socket").fileno(), data) :]
-        self.transport.write(data)
+        if data:
+            self.transport.write(data)
 
     def is_awaited(self) -> bool:
-        """Whether the peer seems to wait for a reply, which `write` would then send at once."""
-        return self._last and self.scheme == "ws" and not self.transport.get_write_buffer_size()
+        """Whether the peer seems to wait for a reply, which `write` would then send at once.
+
+        Among many busy peers, that would cost more CPU time than sending a turn's replies together.
+        """
+        waits = self._last and self._alone and self.scheme == "ws"
+        return waits and not self.transport.get_write_buffer_size()
 
     async def drain(self) -> None:
         """Wait while the peer has too much to read."""
