@@ -19,7 +19,7 @@ from oeelm_client.predictor import Predictor
 from tests.model.formats.write import online_error
 
 FOLDER = Path(__file__).parent / "formats"
-MODELS = ["1-two-bodies", "1-bare", "1-classic-tumbling"]
+MODELS = [f"{n}-{name}" for n in (1, 2) for name in ("two-bodies", "bare", "classic-tumbling")]
 
 
 def model_file(name):

@@ -1,7 +1,8 @@
-"""A data folder of the first release opens whole. `formats/write_1.py` says what it holds."""
+"""A data folder of each release opens whole. `formats/write.py` says what it holds."""
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +14,17 @@ from tests.server.wire import swing
 from tests.store.stores import run
 
 FOLDER = Path(__file__).parent / "formats"
-THEN = json.loads((FOLDER / "1.json").read_text())
 COUNTERS = ("samples", "observed", "episodes", "learning", "body", "body_changes")
 
 
-@pytest.fixture
-def data(tmp_path):
-    shutil.unpack_archive(FOLDER / "1.tar.xz", tmp_path / "data")
-    return tmp_path / "data"
+@pytest.fixture(params=["1", "2"])
+def data(request, tmp_path):
+    shutil.unpack_archive(FOLDER / f"{request.param}.tar.xz", tmp_path / request.param)
+    return tmp_path / request.param
 
 
 def distance(model, then):
-    """From the first release's predictions, as a share of the change that those predicted."""
+    """From the release's own predictions, as a share of the change that those predicted."""
     now = [
         model.predict(q["state"], q["action"], past=(q["past"]["states"], q["past"]["actions"]))
         for q in then["queries"]
@@ -33,12 +33,15 @@ def distance(model, then):
     return np.linalg.norm(np.subtract(now, then["answers"])) / np.linalg.norm(changes)
 
 
-def assert_as_then(store, moment, tolerance):
+def assert_as_then(store, data, moment, tolerance):
     assert store.damage == []
-    for name, moments in THEN.items():
+    for name, moments in json.loads((FOLDER / f"{data.name}.json").read_text()).items():
         stored, then = store.models[name], moments[moment]
         status = vars(stored.model.status())
         assert {key: status[key] for key in COUNTERS} == {key: then[key] for key in COUNTERS}
+        assert moment == "journal" or then["body_changes"] == (2 if name == "arm" else 0)
+        if "events" in then:
+            assert list(map(asdict, stored.events())) == then["events"]
         assert stored.generation == then["generation"]
         assert stored.positions.find("run").position.last_seq == then["last_seq"]
         assert distance(stored.model, then) < tolerance
@@ -46,25 +49,24 @@ def assert_as_then(store, moment, tolerance):
 
 
 def test_its_checkpoints_predict_as_they_did(data):
-    for journal in data.glob("models/*/journal-*"):
-        journal.unlink()
-    assert THEN["arm"]["checkpoint"]["body_changes"] == 2
-    assert_as_then(run(data), "checkpoint", 1e-4)
+    for file in (*data.glob("models/*/journal-*"), *data.glob("models/*/length")):
+        file.unlink()
+    assert_as_then(run(data), data, "checkpoint", 1e-4)
 
 
 def test_a_crashs_journal_is_replayed_and_the_result_is_kept(data):
     """Today's learner may make something a little different of the journalled samples."""
 
     async def work(store):
-        assert_as_then(store, "journal", 0.03)
+        assert_as_then(store, data, "journal", 0.03)
         await store.close()
 
     run(data, work)
     assert not list(data.glob("models/*/journal-*"))
-    assert_as_then(run(data), "journal", 0.03)
+    assert_as_then(run(data), data, "journal", 0.03)
 
 
-def test_a_body_that_the_first_release_archived_is_recognised(data):
+def test_a_body_that_the_release_archived_is_recognised(data):
     model = run(data).models["arm"].model
     model.learning, returns = True, model.status().body_returns
     states, actions, next_states = swing(300, seed=7)
@@ -72,6 +74,7 @@ def test_a_body_that_the_first_release_archived_is_recognised(data):
     assert (model.status().body, model.status().body_returns) == (1, returns + 1)
 
 
+@pytest.mark.parametrize("data", ["1"], indirect=True)
 def test_the_folder_is_marked_as_newer_before_the_first_write_and_not_sooner(data):
     """The first release refuses any other marker, and would take newer files for damaged ones."""
 

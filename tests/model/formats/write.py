@@ -4,7 +4,7 @@ Run once for each format, with the released package and never again:
 
     PYTHONPATH=. python tests/model/formats/write.py 1
 
-The files of format 1 were written by commit 9b15b5c.
+The files of format 1 were written by commit 9b15b5c, and those of format 2 by release 0.2.0.
 """
 
 import json
@@ -69,7 +69,7 @@ def main(version):
     healthy[1][1000, 0] = 1e9  # a glitch
     write(
         folder / f"{version}-two-bodies",
-        ForwardModel(state=4, action=2, history=2, features=20),
+        ForwardModel(state=4, action=2, history=2 if version == "1" else "auto", features=20),
         past=[rows(healthy, 0, 1800), rows(reversed_motor, 0, 900), rows(healthy, 1800, 2200)],
         future=[rows(healthy, 2200), rows(reversed_motor, 900)],
     )
