@@ -2,12 +2,15 @@
 
 import json
 
+import numpy as np
 import pytest
 import uvicorn.protocols.websockets.websockets_sansio_impl as internals
 from websockets.frames import Frame, Opcode
 
+from oeelm.model.served import ServedModel
 from oeelm.server import run
 from oeelm.server.settings import Settings
+from tests.learners.default.rigs import swing
 from tests.server.wire import create, in_process, learn_frames, snapshot, stream
 from tests.serving import Server
 
@@ -94,3 +97,13 @@ def test_plain_asgi_learns_the_same(tmp_path):
             assert taken(server, "arm") == 0
             server.http.delete("/v1/models/arm")
             assert (wire.read()["code"], wire.closed().code) == ("model_deleted", 4404)
+
+
+@pytest.mark.parametrize("history", [0, "auto"])
+def test_a_prediction_is_given_before_the_update_and_changes_nothing(history):
+    usual, hasty = (ServedModel(state=4, action=2, history=history) for _ in range(2))
+    for row in np.hstack(swing(400)):
+        given = []
+        predicted = hasty.apply_one(row.tobytes(), "", None, given.append)
+        assert given == [predicted] == [usual.apply_one(row.tobytes(), "", None)]
+    assert hasty.to_bytes() == usual.to_bytes()

@@ -68,3 +68,16 @@ def test_automatic_history_finds_a_delay_of_ten_steps():
         errors[history] = online_error(model, rows(log, 5000))
     assert errors["auto"] < 1.15 * errors[10] < 0.5 * errors[2]
     assert model.status().history_used >= 10
+
+
+def test_a_delayed_action_is_tied_to_the_present_so_that_rollouts_hold():
+    log, errors = record("car_delayed", rows=6000), {}
+    states, actions, starts = log.state, log.action, np.arange(3000, 5980, 20)
+    for history in (12, "auto"):
+        model, ends = ForwardModel(state=3, action=2, history=history), []
+        for t in starts:
+            then = model.samples
+            model.learn_many(states[then:t], actions[then:t], states[then + 1 : t + 1])
+            ends.append(model.rollout(states[t], actions[t : t + 10])[-1])
+        errors[history] = np.mean((states[starts + 10] - ends) ** 2 / states.var(axis=0))
+    assert errors["auto"] < 1.3 * errors[12]

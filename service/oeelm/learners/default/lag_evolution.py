@@ -132,10 +132,11 @@ def best(
         for j in range(lags.present, len(lags.channel)):
             if lags.channel[j] == channel:
                 _take_out(sums, space, lags.newer[j], lags.older[j])
+        gap, worth = _gap(lags, channel) if channel >= len(noise) else ((0, 0), 0.0)
         for newer in range(steps):
             for older in range(newer + 1, steps + 1):
                 whole, novel = _energy(space, sums, newer, older)
-                score = 0.0
+                score = worth if (newer, older) == gap else 0.0
                 for k in range(len(noise)):
                     share = space.line[steps + k] ** 2 / (novel * trial.errors[k] + 1e-30)
                     score += share * math.sqrt(noise[k]) / total
@@ -145,6 +146,29 @@ def best(
                     if deviation > 0 and gain > 0:
                         winner = Candidate(score, channel, newer, older, deviation / gain)
     return winner
+
+
+@kernel
+def _gap(lags: Lags, channel: int) -> tuple[tuple[int, int], float]:
+    """A span of steps that cuts a useful lag off from the present, and that lag's utility.
+
+    A delayed action is the present one less all its changes since. One step's error hardly shows
+    a missing span, but a rollout's does. So the span inherits the worth of the lag behind it.
+    """
+    direct, reached = lags.selection.direct, 1  # a bit for each step whose value can be told
+    for _ in range(tuning.FIRST_LAGS):  # the lags are in no order
+        for j in range(lags.present, len(lags.channel)):
+            ends = 1 << lags.newer[j] | 1 << lags.older[j]
+            if lags.channel[j] == channel and reached & ends:
+                reached |= ends
+    newer, older, worth = 0, 0, tuning.LAG_MATTERS
+    for j in range(direct, len(lags.channel)):
+        cut_off = lags.channel[j] == channel and not reached >> lags.newer[j] & 1
+        if cut_off and lags.utility[j - direct] > worth:
+            older, worth = lags.newer[j], lags.utility[j - direct]
+    for step in range(older):
+        newer = step if reached >> step & 1 else newer
+    return (newer, older), worth
 
 
 @kernel
