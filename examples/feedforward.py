@@ -13,7 +13,8 @@ DT = 0.01
 LIMIT = np.array([40.0, 20.0])  # Nm
 KP, KD = np.array([250.0, 100.0]), np.array([20.0, 5.0])
 PD_ALONE, LOADED, END = 500, 2500, 4500  # the steps at which each phase ends or begins
-CHANNELS = {"state": ["q1", "q2", "dq1", "dq2"], "action": ["tau1", "tau2"], "dt": DT}
+# Under tight feedback a load may go unreported. One past step lets the model feel it all the same.
+CHANNELS = {"state": ["q1", "q2", "dq1", "dq2"], "action": ["tau1", "tau2"], "dt": DT, "history": 1}
 
 
 def arm(state, torque, load):

@@ -59,7 +59,7 @@ def time_c(model):
 
 def report():
     calls, exported = [], []
-    for history in 0, "auto":
+    for history in 0, 1, "auto":
         model = Timed(**feedforward.CHANNELS | {"history": history})
         feedforward.track(model)
         for name, times in ("model", model.own), ("predictor", model.predictors):
