@@ -91,6 +91,17 @@ def start_over(s: State, d: Diagnosis, time: int) -> None:
 
 
 @kernel
+def hasten(s: State, d: Diagnosis) -> None:
+    """For a while after a gross fault, the slow steady readout takes the plain one's weights."""
+    motor, outputs = d.probation.motor[0], len(s.noise)
+    if motor != NONE and d.motors.gain[motor] < tuning.GROSS_GAIN:
+        readouts = s.bodies.readouts[s.bodies.current[0]]
+        for k in range(outputs):
+            for i in range(readouts.shape[1]):
+                readouts[outputs + k, i] = readouts[k, i]
+
+
+@kernel
 def _mind_sensors(s: State, d: Diagnosis, onset: int, time: int) -> None:
     """While any sensor is stuck, a copy of the body learns in its place, under the same number."""
     stuck = False

@@ -12,6 +12,7 @@ SETTLING = 1300.0  # samples of a body at which thresholds are still doubled, as
 EXPLAINED_SETTLING = 300.0  # the same for the other motors, if one motor explained the change
 PROBATION = 300  # a new body that gives way this soon was a false alarm, and is dropped
 NEW_BODY_FORGETTING = 3.0  # divides the weight of the old body's samples in the new one's readout
+GROSS_GAIN = 0.3  # a motor with less than this, or reversed, makes the old body's weights useless
 WARNING = 0.25  # of a threshold: above it, nothing is taken for a model of the healthy robot
 RECORD_MARGIN = 1.3  # an alarm takes this many times the most that the healthy robot gave
 RECORD_FADES = 2e-5  # a sample, so that one bad day does not deafen a test for good

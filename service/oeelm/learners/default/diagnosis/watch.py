@@ -54,6 +54,7 @@ def watch(
         if d.probation.motor[0] != NONE:  # the reference is still the body before
             policy.take_reference(s, d, time)
         d.probation.origin[0] = d.probation.motor[0] = NONE
+    policy.hasten(s, d)
 
     complete = sensors.count(d.sensors, y, d.scratch.usable)
     teaching.teach(s, d, time)
