@@ -29,3 +29,21 @@ def test_mppi_swings_the_pendulum_up(server):
 def test_the_residual_improves_on_the_physics():
     alone, with_residual = figures("residual.py")
     assert with_residual < 0.3 * alone
+
+
+def test_mppi_steers_a_car_with_a_hidden_delay_far_from_where_it_learned():
+    history, error_in_cm = figures("vehicle.py")
+    assert history >= 8
+    assert error_in_cm < 10
+
+
+def test_the_inverse_as_feedforward_tracks_twenty_times_better_with_a_load_too():
+    free, loaded, free_with_model, loaded_with_model = figures("feedforward.py")
+    assert free > 20 * free_with_model
+    assert loaded > 20 * loaded_with_model
+
+
+def test_nonlinear_mpc_recovers_from_a_reversed_motor_by_new_weights():
+    healthy, largest, at_the_end = figures("nmpc.py")
+    assert healthy < 2
+    assert at_the_end < 20 < largest
