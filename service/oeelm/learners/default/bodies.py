@@ -3,13 +3,17 @@
 A *body* is one condition of the robot, such as healthy, or with a weak motor. Each has a readout
 of its own over the shared features. Users know a body by its *number*, which is never used again.
 The arrays hold it in a *slot*, which is.
+
+To declare a return takes tens of samples, since a wrong one spoils two bodies. A wrong prediction
+is soon forgotten, so predictions do not wait: within a sample or two they lean on the *rival*, the
+archived body that has lately predicted best.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel
+from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel, sample_kernel
 from oeelm.kernels.simd import BLOCK, aligned_zeros, load, store
 from oeelm.learners.default import tuning
 
@@ -23,6 +27,7 @@ class Bodies(NamedTuple):
     samples: Ints  # that came while each was current
     left_at: Ints  # the count of all samples when each was last current
     usual_error: Floats  # (slots, outputs): the mean logarithm of its squared error
+    favour: Floats  # recent evidence that each predicts better than the current one
     current: Ints  # a slot
     standing_in: Ints  # the slot that the current one is a passing copy of, or `NONE`
     newest_at: Ints  # when the latest new body appeared, on the learner's clock
@@ -46,6 +51,7 @@ def new_bodies(outputs: int, width: int, slots: int) -> Bodies:
         samples=np.zeros(slots, np.int64),
         left_at=np.zeros(slots, np.int64),
         usual_error=np.zeros((slots, outputs)),
+        favour=np.zeros(slots),
         current=np.zeros(1, np.int64),
         standing_in=np.full(1, NONE, np.int64),
         newest_at=np.zeros(1, np.int64),
@@ -66,6 +72,21 @@ def free_slot(bodies: Bodies) -> int:
         if not kept and (slot == current or bodies.left_at[other] < bodies.left_at[slot]):
             slot = other
     return slot
+
+
+@kernel
+def add_favour(bodies: Bodies, slot: int, evidence: float) -> None:
+    favour = bodies.favour[slot] + evidence - tuning.FAVOUR_SLACK
+    bodies.favour[slot] = min(max(favour, 0.0), tuning.MOST_FAVOUR)
+
+
+@sample_kernel
+def rival(favour: Floats) -> tuple[int, float]:
+    """The slot of the most favoured body, and its share of a prediction, which is mostly 0."""
+    best = 0
+    for slot in range(len(favour)):
+        best = slot if favour[slot] > favour[best] else best
+    return best, min(favour[best] / tuning.FULL_FAVOUR, 1.0)
 
 
 @kernel
@@ -100,6 +121,8 @@ def switch(bodies: Bodies, slot: int, new: bool, mistaken: bool, time: int, samp
             bodies.number[left] = NONE
     _copy(bodies.readouts, slot, backup)
     bodies.current[0], bodies.standing_in[0] = slot, NONE
+    for other in range(len(bodies.favour)):
+        bodies.favour[other] = 0.0
 
 
 @kernel

@@ -9,7 +9,7 @@ from oeelm.kernels.triangle import stored_size
 from oeelm.learners import findings
 from oeelm.learners.base import Counts, Frozen, Population, Regime
 from oeelm.learners.default import lags, normalisation, prediction, storage, tuning, update
-from oeelm.learners.default.bodies import NONE, slots_for
+from oeelm.learners.default.bodies import NONE, rival, slots_for
 from oeelm.learners.default.diagnosis import policy
 from oeelm.learners.default.diagnosis.state import memory as diagnosis_memory
 from oeelm.learners.default.diagnosis.state import new_diagnosis
@@ -59,6 +59,8 @@ class _Queries:
             plain *= 1 - s.linear.share[:, None]
             plain[:, :first] += s.linear.weights * s.linear.share[:, None]
             readout = plain + s.steady_share[:, None] * (readout - plain)
+        slot, share = rival(s.bodies.favour)
+        readout += share * (np.split(s.bodies.readouts[slot], 2)[steady] - readout)
         readout *= np.divide(1.0, gain, out=np.zeros_like(gain), where=gain > 0)[:, None]
         weights, bias = self._hidden_layer()
         low, high = normalisation.bounds(s.outputs)
@@ -190,14 +192,15 @@ class DefaultLearner(_Queries):
 
     def freeze(self, std: bool = True) -> Frozen:
         fit = self._fit.state
-        slot = slice(fit.bodies.current[0], fit.bodies.current[0] + 1)
-        only_current = fit.bodies._replace(
-            readouts=fit.bodies.readouts[slot],
-            usual_error=fit.bodies.usual_error[slot],
+        slots = [fit.bodies.current[0], rival(fit.bodies.favour)[0]]
+        in_use = fit.bodies._replace(
+            readouts=fit.bodies.readouts[slots],
+            usual_error=fit.bodies.usual_error[slots],
+            favour=fit.bodies.favour[slots],
             current=np.zeros(1, np.int64),
         )
         covariance = fit.covariance._replace(matrix=fit.covariance.matrix[: None if std else 0])
-        copy = self._fit.copy(fit._replace(bodies=only_current, covariance=covariance))
+        copy = self._fit.copy(fit._replace(bodies=in_use, covariance=covariance))
         return _Queries(copy, self._inputs)
 
     def export(self) -> Arrays:

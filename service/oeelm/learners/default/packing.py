@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from oeelm.kernels.compiled import sample_kernel
+from oeelm.kernels.compiled import Singles, kernel, sample_kernel
 from oeelm.kernels.handle import Handle
 from oeelm.kernels.matrices import add_scaled
 from oeelm.learners.default import tuning
+from oeelm.learners.default.bodies import rival
 from oeelm.learners.default.prediction import Fit
 from oeelm.learners.packed import PLAIN, STEADY, Packed
 
@@ -25,6 +26,7 @@ def pack(handle: Handle[Fit], target: Handle[Packed]) -> None:
         for i in range(len(row)):
             row[i] = weights[i]
     readouts = s.bodies.readouts[s.bodies.current[0]]
+    slot, rival_share = rival(s.bodies.favour)
     for k in range(outputs):
         plain, steady = out.readouts[PLAIN, k], out.readouts[STEADY, k]
         own, other, share = readouts[k], readouts[outputs + k], s.steady_share[k]
@@ -34,8 +36,17 @@ def pack(handle: Handle[Fit], target: Handle[Packed]) -> None:
         add_scaled(plain, share, other)
         for j in range(len(out.weights)):
             plain[j] += linear * s.linear.weights[k, j]
+        if rival_share > 0:
+            _lean(plain, s.bodies.readouts[slot, k], rival_share)
+            _lean(steady, s.bodies.readouts[slot, outputs + k], rival_share)
         low, high, gain = s.outputs.seen.low[k], s.outputs.seen.high[k], s.outputs.gain[k]
         margin = tuning.PREDICTION_MARGIN * (high - low)
         out.outputs[0, k], out.outputs[1, k] = s.outputs.centre[k], 1 / gain if gain > 0 else 0.0
         out.outputs[2, k], out.outputs[3, k] = low - margin, high + margin
     out.softness[0] = s.softness[0]
+
+
+@kernel
+def _lean(row: Singles, other: Singles, share: float) -> None:
+    add_scaled(row, -share, row)
+    add_scaled(row, share, other)

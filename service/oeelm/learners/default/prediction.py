@@ -10,7 +10,7 @@ from oeelm.kernels.matrices import dot, multiply_rows
 from oeelm.kernels.simd import aligned_zeros
 from oeelm.kernels.triangle import multiply_symmetric
 from oeelm.learners.default import tuning
-from oeelm.learners.default.bodies import Bodies
+from oeelm.learners.default.bodies import Bodies, rival
 from oeelm.learners.default.features import Features
 from oeelm.learners.default.lags import Lags
 from oeelm.learners.default.linear import LinearFilter
@@ -76,11 +76,14 @@ def blend(work: Forward, linear: Floats, steady: Floats, b: int, k: int) -> tupl
 
 
 @kernel
-def read_out(handle: Handle[Fit], work: Forward, b: int, out: Floats) -> None:
-    """The prediction of row `b`, in the caller's units."""
+def read_out(handle: Handle[Fit], work: Forward, b: int, out: Floats, alone: bool) -> None:
+    """The prediction of row `b`, in the caller's units: with the rival, or `alone`."""
     s = handle.state
+    slot, share = rival(s.bodies.favour)
     for k in range(len(out)):
         value, _ = blend(work, s.linear.share, s.steady_share, b, k)
+        if share > 0 and not alone:
+            value += share * (dot(work.rows[b], s.bodies.readouts[slot, k]) - value)
         out[k] = denormalise(s.outputs, k, value, s.softness[0])
 
 
@@ -104,7 +107,7 @@ def predict(handle: Handle[Fit], x: Floats, out: Floats, want_std: bool) -> None
         run(handle, work, some)
         for b in range(len(some)):
             if not want_std:
-                read_out(handle, work, b, out[start + b])
+                read_out(handle, work, b, out[start + b], False)
                 continue
             for i in range(width):
                 row[i] = work.rows[b, i]

@@ -59,6 +59,7 @@ class Work(NamedTuple):
 
     forward: Forward
     foreseen: Flags  # whether that is already filled in for the next sample
+    own: Floats  # the current body's prediction, without the rival's share
     known: Flags  # the outputs whose target is not missing
     y: Floats  # the targets, with their means in the place of the others
     targets: Floats  # normalised
@@ -119,6 +120,7 @@ def new_work(state: State, inputs: Inputs, regime: str, rehearsals: int) -> Work
     return Work(
         forward=new_forward(fit_of(state), 1),
         foreseen=np.zeros(1, np.bool_),
+        own=np.zeros(outputs),
         known=np.ones(outputs, np.bool_),
         y=np.zeros(outputs),
         targets=np.zeros(outputs),

@@ -93,6 +93,7 @@ def _views(s: State, d: Diagnosis) -> Arrays:
         "bodies.number": s.bodies.number,
         "bodies.left_at": s.bodies.left_at,
         "bodies.log_squared_error": s.bodies.usual_error,
+        "bodies.favour": s.bodies.favour,
         "bodies.current_slot": s.bodies.current,
         "bodies.stood_in_slot": s.bodies.standing_in,
         "bodies.samples": s.bodies.samples,
@@ -167,6 +168,7 @@ def _ranges(s: State) -> dict[str, tuple[float, float]]:
     return scaling.RANGES | {
         "bodies.current_slot": (0, last_slot),
         "bodies.stood_in_slot": (-1, last_slot),
+        "bodies.favour": (0, tuning.MOST_FAVOUR),
         "bodies.number": (-1, 2**62),
         "bodies.highest_number": (0, 2**62),
         "memory.slot": (memory.UNUSED, last_slot),

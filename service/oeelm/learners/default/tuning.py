@@ -127,6 +127,9 @@ NEWBORN_VARIANCE = 0.03  # of that weight: under the prior, since the trial has 
 NAMED_BODIES = 8  # at most; each archived body costs a product at every sample
 BACKUP_EVERY = 8  # samples between copies of the readout; a copy at each would cost too much
 NEW_BODY_VARIANCE = 0.1  # added to the linear weights, where most damage shows
+FULL_FAVOUR = 3.0  # at which the rival predicts alone: a sample with a twentieth of the error
+MOST_FAVOUR = 6.0  # so that a few samples undo a mistake
+FAVOUR_SLACK = 0.1  # a sample: a body that is merely as good gets none
 
 # Standstill (standstill.py)
 MOTION_RATE = 0.05  # short, so that motion is noticed within a few samples

@@ -42,7 +42,7 @@ def populate(state: Handle[State], work: Handle[Work]) -> None:
 def foresee(fit: Handle[Fit], work: Handle[Work], x: Floats, out: Floats) -> None:
     """Predict the one row that `learn` is given next, which then starts from there."""
     prediction.run(fit, work.state.forward, x)
-    prediction.read_out(fit, work.state.forward, 0, out[0])
+    prediction.read_out(fit, work.state.forward, 0, out[0], False)
     work.state.foreseen[0] = True
 
 
@@ -62,7 +62,8 @@ def learn(
         if not w.foreseen[0]:
             prediction.run(fit, w.forward, x[t : t + 1])
         w.foreseen[0] = False
-        prediction.read_out(fit, w.forward, 0, out[t])
+        prediction.read_out(fit, w.forward, 0, out[t], False)
+        prediction.read_out(fit, w.forward, 0, w.own, True)
         for k in range(y.shape[1]):
             w.known[k] = not math.isnan(y[t, k])
             w.y[k] = y[t, k] if w.known[k] else s.outputs.seen.centre[k]
@@ -84,7 +85,7 @@ def learn(
             memory.keep(s.memory, x[t], y[t], s.bodies.current[0], time, s.generator)
             if recovery.is_shock(s.recovery, w.errors[0], time) or wild:
                 recovery.start(s.recovery, s.inputs, s.standstill.roughness)
-            watch(state, fit, work, diagnosis, x[t], y[t], out[t], variance, time)
+            watch(state, fit, work, diagnosis, x[t], y[t], w.own, variance, time)
             rehearsal.take_turn(state, work, time)
         recovery.note(s.recovery, used)
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Floats, kernel
 from oeelm.kernels.matrices import dot
-from oeelm.learners.default.bodies import Bodies
+from oeelm.learners.default.bodies import Bodies, add_favour
 from oeelm.learners.default.diagnosis import regression, tuning
 from oeelm.learners.default.diagnosis.cusum import Sums, new_sums
 from oeelm.learners.default.diagnosis.regression import Regression, new_regression
@@ -58,21 +58,27 @@ def weigh_lead(
 ) -> tuple[float, bool]:
     """One sample's evidence for an archived body, and whether its errors are as usual for it.
 
-    The live readout's predictive `variance` excuses errors on unfamiliar inputs.
+    The live readout's predictive `variance` excuses errors on unfamiliar inputs. The evidence
+    counts all outputs alike, so that a precise one can tell. The body's favour, which serves the
+    prediction, goes by their summed error.
     """
     slack = tuning.PROBATION_SLACK if just_left else tuning.MISFIT_SLACK
     most = tuning.PROBATION_CAP if just_left else tuning.MISFIT_CAP
     errors, misfit, evidence, fits = sample.errors[0], leads.misfit[slot], 0.0, True
+    live = own = 1e-12
     for k in range(len(errors)):
         if not sample.known[k]:
             continue
         error = sample.targets[k] - dot(sample.row, bodies.readouts[slot, k])
-        floor = tuning.LEAD_FLOOR * math.exp(bodies.usual_error[bodies.current[0], k]) + 1e-12
+        usual = math.exp(bodies.usual_error[bodies.current[0], k])
+        live, own = live + usual + errors[k] ** 2, own + usual + error**2
+        floor = tuning.LEAD_FLOOR * usual + 1e-12
         advantage = math.log((floor + errors[k] ** 2) / (floor + error**2))
         evidence += min(max(advantage, -tuning.LEAD_CAP), tuning.LEAD_CAP)
         above = min(excess(error, variance, bodies.usual_error[slot, k]), tuning.MISFIT_STEP)
         misfit[k] = min(max(misfit[k] + above - slack, 0.0), most)
         fits &= misfit[k] < tuning.MISFIT_CAP / 2
+    add_favour(bodies, slot, math.log(live / own))
     return evidence / math.sqrt(len(errors)) - tuning.LEAD_SLACK, fits
 
 
