@@ -10,6 +10,7 @@ from benchmarks.report import print_table
 from oeelm import ForwardModel
 
 BEFORE, AFTER, FRESH = 10_000, 5000, 2000
+SEEDS = 15  # the pendulum seldom swings over the top, so one seed says little
 SPEED, TORQUE = 1, 2  # columns of a log
 # What -> the column, the rows relative to the fault's start, and what becomes of their values.
 FAULTS = {
@@ -54,12 +55,16 @@ def error_after(fault: str | None, history: int | str, seed: int = 0) -> float:
 def main() -> None:
     histories = 0, 2, "auto"
     errors = {
-        fault: np.array([np.mean([error_after(fault, h, s) for s in range(3)]) for h in histories])
+        fault: np.array([[error_after(fault, h, seed) for seed in range(SEEDS)] for h in histories])
         for fault in (None, *FAULTS)
     }
-    rows = [[fault, *(f"{r:.2f}" for r in errors[fault] / errors[None])] for fault in FAULTS]
+    rows = [
+        [fault, *(f"{np.median(r):.2f}, {r.max():.2f}" for r in errors[fault] / errors[None])]
+        for fault in FAULTS
+    ]
     header = ["Fault", *(f"`history={history!r}`" for history in histories)]
-    print_table(f"Error {AFTER:,} samples later, over a clean run's", header, rows)
+    title = f"Error {AFTER:,} samples later, over a clean run's: the median seed and the worst"
+    print_table(title, header, rows)
 
 
 if __name__ == "__main__":

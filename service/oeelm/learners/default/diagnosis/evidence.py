@@ -62,6 +62,7 @@ def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> No
     if time % tuning.LEVERAGE_EVERY == 1 and len(w.actions):
         inverse.note_leverage(d.inverse)
     testing, errors = d.age[0] >= d.wait[0], d.residuals.white[LIVE]
+    trust = residuals.trust(d.residuals, d.inverse.leverage[0])
     for m, j in enumerate(w.wiring.motor_inputs):
         forward, along, square = motors.weigh(
             d.motors, m, d.residuals, w.trials.predicted, w.usable
@@ -76,7 +77,7 @@ def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> No
         if valid:
             mean = min(max(d.delay.centre[j] * d.delay.gain[j], -_UNCLIPPED), _UNCLIPPED)
             backward = inverse.weigh(d.inverse, m, slot, w.z[j], mean, weight, d.age[0])
-        forward += min(backward, 0.0)
+        forward = trust * forward + min(backward, 0.0)
         forward = d.motors.evidence[m] + weight * (forward - tuning.MOTOR_SLACK)
         backward = d.inverse.evidence[m] + weight * (backward - tuning.INVERSE_SLACK)
         d.motors.evidence[m] = max(forward, 0.0) if testing else 0.0

@@ -96,6 +96,21 @@ def measure(
     return surprise
 
 
+@kernel
+def trust(residuals: Residuals, leverage: float) -> float:
+    """From 0 to 1: how far evidence that rests on the reference counts.
+
+    One that ages quickly, and whose errors also persist, is wrong in a new way on each new motion.
+    Some gain will then often mend it by luck. `leverage` says how new the present motion is.
+    """
+    persistence = 0.0
+    for correlation in residuals.correlation:
+        persistence += max(correlation, 0.0) / len(residuals.correlation)
+    staleness = min(residuals.staleness[0], tuning.MOST_STALENESS)
+    doubt = staleness * persistence * (1 + tuning.NOVELTY * min(leverage, tuning.MOST_LEVERAGE))
+    return float(1 / (1 + (doubt / tuning.HALF_TRUST) ** 2))
+
+
 @inlined
 def foretold(residuals: Residuals, k: int) -> float:
     """The share of an error that carries over to the next.
