@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -25,25 +26,23 @@ def blocks(page, languages):
 
 def test_the_walk_through_ends_on_the_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
+    names, turned = {}, None
     for language, code in blocks("walkthrough.md", "sh|python"):
         if language == "python":
             exec(code, names)
+            if "rollout(" in code and turned is None:  # twins of the car that is asked about
+                turned, asked = deepcopy(names["car"]), deepcopy(names["car"])
         elif code.startswith("python examples/vehicle.py"):
             vehicle.write_log(code.split()[-1])
         else:
             result = CliRunner().invoke(app, shlex.split(code.replace("\\\n", ""))[1:])
             assert result.exit_code == 0, result.output
     assert names["status"].history_used >= 8
-    turned, asked = (
-        vehicle.Car(np.random.default_rng(), [-1000, 300, np.pi / 2, 2, 0]) for _ in "ab"
-    )
-    turned.on_the_way[:] = asked.on_the_way[:] = -0.2, 0
     for _ in range(30):
         turned.step([-0.2, 0.2])
     for _ in range(20):
         asked.step(names["result"].action)
-    assert names["path"][-1, :2] == pytest.approx(turned.truth[:2], abs=0.2)
+    assert names["path"][-1, :2] == pytest.approx(turned.truth[:2], abs=0.1)
     assert names["result"].reached
     assert asked.truth[3:] == pytest.approx([2.2, 0.5], abs=0.1)
     assert names["error"] < 0.2

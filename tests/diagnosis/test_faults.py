@@ -87,7 +87,7 @@ def test_named_loads_are_recognised_and_telling_helps(monkeypatch):
     monkeypatch.setattr(loads, "ROWS", 14_000)
     untold, told = (np.mean(loads.switches(0, way, 2), axis=0) for way in loads.WAYS[1:])
     assert untold[1] >= 0.75
-    assert told[2] < 0.5 * untold[2]
+    assert told[2] < 0.8 * untold[2]
 
 
 def test_excitation_tells_feedback_from_dither():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.learners.default.rigs import new_model, online_error, rows, swing
+from tests.learners.default.rigs import error, new_model, online_error, rows, swing
 
 HEALTHY, REVERSED = swing(6000), swing(3000, seed=1, motor=-1.0)
 
@@ -71,3 +71,37 @@ def test_the_archive_is_bounded_and_keeps_the_latest_bodies():
     model.learn_many(*rows(body(9, seed=20), 0, 200))
     assert model.status().body == numbers[9]
     assert np.array_equal(model.copy().learn_many(*REVERSED), model.learn_many(*REVERSED))
+
+
+def before_the_return():
+    """A model that has had the healthy robot back for two samples, and has not said so yet."""
+    model = damaged()
+    model.learn_many(*rows(HEALTHY, 3000, 3002))
+    assert counts(model) == (1, 1, 0)
+    return model
+
+
+def test_predictions_follow_a_return_before_it_is_declared():
+    later = rows(HEALTHY, 4000, 4500)
+    leaning, unaware = (one.predict(*later[:2]) for one in (before_the_return(), damaged()))
+    assert error(leaning, later) < 0.2 * error(unaware, later)
+
+
+def test_every_query_leans_on_the_same_rival():
+    model, (states, actions, _) = before_the_return(), rows(HEALTHY, 4000, 4020)
+    predictor, plan = model.predictor(), actions[:10]
+    expected = model.predict(states, actions)
+    assert predictor.predict(states, actions) == pytest.approx(expected, abs=1e-4)
+    assert np.array_equal(model.copy().predict(states, actions), expected)
+    path = model.rollout(states[0], plan)
+    assert path[0] == pytest.approx(expected[0])
+    assert predictor.rollout(states[0], plan) == pytest.approx(path, abs=1e-3)
+
+
+def test_one_sample_like_another_body_is_soon_forgotten():
+    model, later = damaged(), swing(500, seed=2, motor=-1.0)
+    usual = error(model.predict(*later[:2]), later)
+    model.learn_many(*rows(HEALTHY, 3000, 3001))
+    model.learn_many(*swing(20, seed=3, motor=-1.0))
+    assert counts(model) == (1, 1, 0)
+    assert error(model.predict(*later[:2]), later) < 0.05 + usual

@@ -58,11 +58,13 @@ def choose_places(
     batch: Batch, memory: Memory, slot: int, current: int, generator: Generator
 ) -> None:
     """The current body's batch starts with the fresh samples."""
-    for b in range(len(batch.rows)):
-        fresh = slot == current and (
-            b < tuning.FRESH or memory.held[slot] < tuning.ENOUGH_TO_REHEARSE
-        )
-        place = batch.places[b] = b % tuning.FRESH if fresh else pick(memory, slot, generator)
+    places, fresh = batch.places, tuning.FRESH if slot == current else 0
+    if fresh and memory.held[slot] < tuning.ENOUGH_TO_REHEARSE:
+        fresh = len(places)
+    for b in range(fresh):
+        places[b] = b % tuning.FRESH
+    pick(memory, slot, generator, places[fresh:])
+    for place in places:
         fetch(memory.x[place : place + 1]), fetch(memory.y[place : place + 1])
         fetch(memory.past[place : place + 1])
 

@@ -93,17 +93,18 @@ def _make_room(memory: Memory, generator: Generator) -> int:
 
 
 @kernel
-def pick(memory: Memory, slot: int, generator: Generator) -> int:
-    """A random row of `x` and `y` that belongs to the body, which must hold some."""
-    while True:
+def pick(memory: Memory, slot: int, generator: Generator, rows: Ints) -> None:
+    """Fill in random rows of `x` and `y` that belong to the body, which must hold some."""
+    found = 0
+    while found < len(rows):
         place = below(generator, memory.filled[0])
-        if memory.slot[place] == slot:
-            return tuning.FRESH + place
+        rows[found] = tuning.FRESH + place
+        found += memory.slot[place] == slot
 
 
 @kernel
 def draw(memory: Memory, slot: int, before: int, generator: Generator) -> int:
-    """As `pick`, of the rows from `before` a time. It gives up soon, and then returns -1."""
+    """One such row from `before` a time. It gives up soon, and then returns -1."""
     for _ in range(_DRAWS if memory.filled[0] else 0):
         place = below(generator, memory.filled[0])
         if memory.slot[place] == slot and memory.time[place] < before:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from oeelm.kernels.compiled import Floats, Singles, inlined, kernel
 from oeelm.kernels.matrices import add_scaled, dot
 from oeelm.kernels.simd import aligned_zeros, padded
-from oeelm.kernels.triangle import entry, multiply_symmetric, new_triangle, put, stretch
+from oeelm.kernels.triangle import entry, multiply_symmetric, new_triangle, place, put, stretch
 from oeelm.learners.default import tuning
 
 
@@ -85,9 +85,9 @@ def update(
 @kernel
 def _drift(covariance: Covariance) -> None:
     """Let the weights walk at random for `DRIFT_EVERY` updates."""
-    for i in range(len(covariance.prior)):
-        if entry(covariance.matrix, i, i) < covariance.prior[i]:
-            widen(covariance, i, i, covariance.drift * tuning.DRIFT_EVERY)
+    matrix, amount = covariance.matrix, covariance.drift * tuning.DRIFT_EVERY
+    for i, prior in enumerate(covariance.prior):
+        matrix[place(i, i)] += amount * (matrix[place(i, i)] < prior)
 
 
 @kernel
@@ -118,21 +118,21 @@ def loosen(covariance: Covariance, count: int) -> None:
 
 @kernel
 def remove(
-    covariance: Covariance, readouts: Singles, start: int, rows: int, place: int, column: Singles
+    covariance: Covariance, readouts: Singles, start: int, rows: int, i: int, column: Singles
 ) -> None:
-    """Fix the weights at `place` at zero, and let the correlated weights make up for them.
+    """Fix the weights at place `i` at zero, and let the correlated weights make up for them.
 
     The covariance is that of `rows` rows of each body's readout, from `start` on.
     """
     matrix, pending = covariance.matrix, covariance.pending
     multiply_symmetric(matrix, pending, column, pending)  # only to apply the pending update
     for j in range(len(column)):
-        column[j] = entry(matrix, place, j)
-        put(matrix, place, j, 0.0)
-    inverse = 1.0 / column[place] if column[place] > 0 else 0.0
+        column[j] = entry(matrix, i, j)
+        put(matrix, i, j, 0.0)
+    inverse = 1.0 / column[i] if column[i] > 0 else 0.0
     for slot in range(len(readouts)):
         for k in range(start, start + rows):
-            add_scaled(readouts[slot, k], -readouts[slot, k, place] * inverse, column)
-            readouts[slot, k, place] = 0.0
+            add_scaled(readouts[slot, k], -readouts[slot, k, i] * inverse, column)
+            readouts[slot, k, i] = 0.0
     for j in range(len(column)):
-        pending[j] = 0.0 if j == place else column[j] * math.sqrt(inverse)
+        pending[j] = 0.0 if j == i else column[j] * math.sqrt(inverse)

@@ -24,6 +24,7 @@ from oeelm.learners.default import (
     tuning,
     uncertainty,
 )
+from oeelm.learners.default.bodies import rival
 from oeelm.learners.default.diagnosis.state import Diagnosis
 from oeelm.learners.default.diagnosis.watch import watch
 from oeelm.learners.default.prediction import Fit
@@ -63,7 +64,6 @@ def learn(
             prediction.run(fit, w.forward, x[t : t + 1])
         w.foreseen[0] = False
         prediction.read_out(fit, w.forward, 0, out[t], False)
-        prediction.read_out(fit, w.forward, 0, w.own, True)
         for k in range(y.shape[1]):
             w.known[k] = not math.isnan(y[t, k])
             w.y[k] = y[t, k] if w.known[k] else s.outputs.seen.centre[k]
@@ -79,13 +79,17 @@ def learn(
         elif not standstill.is_parked(
             s.standstill, w.forward.rows[0], s.inputs.gain[: s.lags.present]
         ):
+            leaning = rival(s.bodies.favour)[1] > 0
+            own = w.own if leaning else out[t]
+            if leaning:
+                prediction.read_out(fit, w.forward, 0, own, True)
             if rescaling.rescale(state, used, w.y, time):
                 prediction.run(fit, w.forward, x[t : t + 1])
             variance = _fit(state, work, time)
             memory.keep(s.memory, x[t], y[t], s.bodies.current[0], time, s.generator)
             if recovery.is_shock(s.recovery, w.errors[0], time) or wild:
                 recovery.start(s.recovery, s.inputs, s.standstill.roughness)
-            watch(state, fit, work, diagnosis, x[t], y[t], w.own, variance, time)
+            watch(state, fit, work, diagnosis, x[t], y[t], own, variance, time)
             rehearsal.take_turn(state, work, time)
         recovery.note(s.recovery, used)
 

@@ -24,15 +24,17 @@ class Bias(NamedTuple):
     smoothness: Floats  # the correlation of successive directions
     agreement: Floats  # (motors, outputs): the usual product of a direction and an error's sign
     sums: Sums  # for each of those, of more agreement than usual and of less
+    evidence: Floats  # working space: one sample's, for each sum
 
 
 def new_bias(motors: int, outputs: int) -> Bias:
-    own = np.zeros((3, motors))
-    return Bias(own[0], own[1], own[2], np.zeros((motors, outputs)), new_sums(2 * motors * outputs))
+    own, count = np.zeros((3, motors)), 2 * motors * outputs
+    agreement = np.zeros((motors, outputs))
+    return Bias(own[0], own[1], own[2], agreement, new_sums(count), np.zeros(count))
 
 
 @kernel
-def note_step(bias: Bias, m: int, action: float) -> float:
+def _note_step(bias: Bias, m: int, action: float) -> float:
     """The direction of motor `m`'s step, from -1 to 1: nearer 0, the less it says."""
     direction = np.sign(action - bias.action[m])
     alike = direction * bias.direction[m] + 1e-30
@@ -43,30 +45,32 @@ def note_step(bias: Bias, m: int, action: float) -> float:
 
 @kernel
 def weigh(
-    bias: Bias,
-    m: int,
-    direction: float,
-    errors: Floats,
-    usable: Flags,
-    weight: float,
-    age: int,
-    time: int,
+    bias: Bias, m: int, action: float, errors: Floats, usable: Flags, weight: float, age: int
 ) -> None:
-    """Add a sample to the sums of motor `m`. `errors` are the live model's, prewhitened."""
+    """Find a sample's evidence for motor `m`. `errors` are the live model's, prewhitened."""
     rate = weight * max(tuning.AGREEMENT_RATE, 1 / (age + 50))
+    direction, usuals = _note_step(bias, m, action), bias.agreement[m]
+    more, less = bias.evidence[2 * m * len(errors) :], bias.evidence[(2 * m + 1) * len(errors) :]
     for k in range(len(errors)):
-        agreement, usual = direction * np.sign(errors[k]) * usable[k], bias.agreement[m, k]
-        bias.agreement[m, k] += rate * (agreement + 1e-30 - usual)
-        more, less = agreement - max(usual, 0.0), min(usual, 0.0) - agreement
-        place = 2 * (m * len(errors) + k)
-        cusum.add(bias.sums, place, weight * (more - tuning.BIAS_SLACK), time)
-        cusum.add(bias.sums, place + 1, weight * (less - tuning.BIAS_SLACK), time)
+        sign = (errors[k] > 0) - (errors[k] < 0)
+        agreement, usual = direction * sign * usable[k], usuals[k]
+        usuals[k] += rate * (agreement + 1e-30 - usual)
+        more[k] = weight * (agreement - max(usual, 0.0) - tuning.BIAS_SLACK)
+        less[k] = weight * (min(usual, 0.0) - agreement - tuning.BIAS_SLACK)
+
+
+@kernel
+def accumulate(bias: Bias, time: int) -> None:
+    """Add the evidence, once every motor has been weighed."""
+    for place in range(len(bias.evidence)):
+        cusum.add(bias.sums, place, bias.evidence[place], time)
 
 
 @kernel
 def strongest(bias: Bias) -> int:
     """The place of the highest sum. There must be a motor."""
-    best, totals = 0, bias.sums.total
-    for place in range(len(totals)):
-        best = place if totals[place] > totals[best] else best
+    best, most = 0, 0.0
+    for place, total in enumerate(bias.sums.total):
+        if total > most:
+            best, most = place, total
     return best

@@ -28,12 +28,11 @@ def new_sums(count: int) -> Sums:
 @inlined
 def put(sums: Sums, i: int, total: float, time: int) -> None:
     """Give a sum its value after the sample at `time`."""
-    sums.total[i] = max(total, 0.0)
-    sums.peak[i] = max(sums.peak[i], total)
-    sums.record[i] *= 1.0 - tuning.RECORD_FADES
-    if total <= 0:
-        sums.record[i] = max(sums.record[i], sums.peak[i], 1e-9)  # never a slow, subnormal number
-        sums.onset[i], sums.peak[i] = time + 1, 0.0
+    peak, record = max(sums.peak[i], total), sums.record[i] * (1.0 - tuning.RECORD_FADES)
+    running = total > 0  # nothing branches on it, so that a loop over many sums runs on vectors
+    sums.total[i], sums.peak[i] = max(total, 0.0), running * peak
+    sums.record[i] = max(record, (not running) * peak, 1e-9)  # never a slow, subnormal number
+    sums.onset[i] += (not running) * (time + 1 - sums.onset[i])
 
 
 @inlined

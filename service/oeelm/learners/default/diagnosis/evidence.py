@@ -84,8 +84,8 @@ def of_motors(s: State, d: Diagnosis, x: Floats, weight: float, time: int) -> No
         d.inverse.evidence[m] = max(backward, 0.0) if testing else 0.0
         total = d.motors.evidence[m] + tuning.INVERSE_WEIGHT * d.inverse.evidence[m]
         cusum.put(d.blame, m, total, time)
-        direction = bias.note_step(d.bias, m, x[j])
-        bias.weigh(d.bias, m, direction, errors, w.usable, weight, d.age[0], time)
+        bias.weigh(d.bias, m, x[j], errors, w.usable, weight, d.age[0])
+    bias.accumulate(d.bias, time)
 
 
 @kernel

@@ -50,7 +50,7 @@ def weigh(
     change, recent, last = motors.gain[m] - 1, motors.recent[m], motors.effect[m]
     evidence, product, along, square = 0.0, 1.0, 0.0, 0.0
     for k in range(len(usable)):
-        effect = (predicted[1 + m, k] - predicted[0, k]) / change
+        effect = (predicted[1 + m, k] - predicted[0, k]) * (1 / change)
         white, last[k] = effect - foretold(residuals, k) * last[k], effect
         recent[k] = smooth(recent[k], residuals.white[REFERENCE, k] - change * white)
         if usable[k]:
@@ -58,8 +58,9 @@ def weigh(
             null, rival = floor + residuals.recent[REFERENCE, k], floor + recent[k]
             good = tuning.LIVE_MARGIN * (floor + residuals.recent[LIVE, k])
             evidence, product = pool(evidence, product, odds(null, rival, good))
-            along += residuals.white[REFERENCE, k] * white / rival
-            square += white * white / rival
+            weighted = white * (1 / rival)
+            along += residuals.white[REFERENCE, k] * weighted
+            square += white * weighted
     return (evidence + math.log(product)) / math.sqrt(len(usable)), along, square
 
 

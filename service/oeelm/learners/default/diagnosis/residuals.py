@@ -133,7 +133,7 @@ def odds(null: float, rival: float, good: float) -> float:
 
     A rival that is worse than `good` is only the less wrong of the two, and loses in proportion.
     """
-    return null / rival * min(good / rival, 1.0)
+    return null * (1 / rival) * min(good * (1 / rival), 1.0)
 
 
 @inlined

@@ -128,7 +128,7 @@ def memory(layout: Inputs, outputs: int, features: int, slots: int) -> int:
     wiring, inputs = new_wiring(layout, outputs), used_count(layout, outputs)
     motors = len(wiring.motor_inputs)
     linear, bumps = padded(wiring.recent + 1), padded(inverse.regressors(wiring, outputs))
-    doubles = tuning.DELAY * (wiring.recent + outputs) + (11 * motors + 3 * slots + 30) * outputs
+    doubles = tuning.DELAY * (wiring.recent + outputs) + (13 * motors + 3 * slots + 30) * outputs
     width = padded(inputs + 1) + padded(features)
     singles = 2 * (inputs + 1) * padded(features) + 2 * (outputs + motors + 1) * width
     singles += linear * (linear // 2 + slots * outputs) + bumps * (bumps // 2 + slots * motors)
@@ -137,7 +137,7 @@ def memory(layout: Inputs, outputs: int, features: int, slots: int) -> int:
 
 def stored(d: Diagnosis, features: int) -> Arrays:
     """Views of the arrays that a model file holds, without padding and the regressions' fits."""
-    apart = ".scratch.", ".regression.weights", ".regression.covariance."
+    apart = ".scratch.", ".bias.evidence", ".regression.weights", ".regression.covariance."
     arrays = named_arrays(d, "diagnosis.")
     views = {name: a for name, a in arrays if not any(part in name for part in apart)}
     inputs = d.reference.weights.shape[1]
