@@ -25,7 +25,7 @@ test-lowest-client: .venv/.installed
 	$(UV) venv --clear --python $(CLIENT_PYTHON) $(ENV)
 	$(UV) pip install --python $(ENV) --resolution lowest-direct --only-binary :all: \
 		--editable './client[casadi]'
-	$(UV) pip install --python $(ENV) prometheus-client pytest
+	$(UV) pip install --python $(ENV) prometheus-client psutil pytest
 	ln -s $(abspath $(BIN)/oeelm) $(ENV)/bin/oeelm
 	$(ENV)/bin/pytest -q $(addprefix tests/client/test_,alone.py forks.py local.py newer_server.py)
 

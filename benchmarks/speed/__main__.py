@@ -15,6 +15,7 @@ from benchmarks.speed.measure import HEADER, Workload
 
 PARTS = {
     "learn": in_process.learn,
+    "arithmetic": in_process.arithmetic,
     "classic": in_process.classic,
     "round-trip": round_trip.round_trip,
     "frames": round_trip.frames,

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import cycle, repeat
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.speed import first_release, peers
 from benchmarks.speed.measure import (
@@ -22,6 +23,7 @@ from benchmarks.speed.measure import (
     typical,
 )
 from oeelm import ClassicLearner, ForwardModel
+from oeelm.learners.default import tuning
 from oeelm.model.served import ServedModel
 from tests.learners.classic.transcription import Transcription
 
@@ -52,6 +54,34 @@ def learn(work: Workload) -> Iterator[Row]:
     for which, calls in (("", seconds[0]), (', `history="auto"`', seconds[2])):
         what, worst = f"The 99.9th percentile of `learn`{which}", np.percentile(calls, 99.9)
         yield longer(what, worst, "Its mean", calls.mean(), Target(6, 2, at_most=True))
+
+
+def arithmetic(work: Workload) -> Iterator[Row]:
+    """A sample's products, set against the fastest that BLAS does any on one core."""
+    model, size = work.warmed(ForwardModel(**SPEC)), 1024
+    matrix = np.ones((size, size), np.float32)
+    blocks = (
+        stopwatch(model.learn, work.samples(), 1000),
+        stopwatch(np.matmul, repeat((matrix, matrix)), 3),
+    )
+    with _one_core(), threadpool_limits(1):
+        sample, product = map(typical, interleave(work.sized(20), *blocks))
+    ours, peak = _operations(model.spec) / sample / 1e9, 2 * size**3 / product / 1e9
+    rates = f"{ours:.0f} GFLOP/s", "A large product in BLAS", f"{peak:.0f} GFLOP/s"
+    yield Row("A sample's arithmetic", *rates, ours / peak, "{:.0%} of it")
+
+
+def _operations(spec) -> float:
+    """In the matrix products of a mean sample, without history. Smaller terms are left out."""
+    outputs, motors = len(spec.state), len(spec.action)
+    inputs, batch = outputs + motors + 1, tuning.FRESH * (1 + spec.rehearsals)
+    width = inputs + spec.features
+    hidden, readout, covariance = 2 * inputs * spec.features, 2 * outputs * width, 2 * width**2
+    step = 2 * batch * (hidden + readout) + inputs * hidden
+    step += tuning.OUTPUTS_A_TURN * (covariance + 4 * batch * width)
+    least_squares = (1.5 * covariance + readout) * (1 + 1 / tuning.STEADY_EVERY)
+    predictions = 4 * hidden + (5 + motors) * readout  # the live, the reference's and the trial's
+    return 2 * step / tuning.FRESH + least_squares + predictions
 
 
 @contextmanager
