@@ -36,7 +36,7 @@ test-lowest-service: .venv/.installed
 	$(UV) venv --clear --python $(BIN)/python $(ENV)
 	$(UV) pip install --python $(ENV) --resolution lowest-direct \
 		--editable '.[sim,ros,ulog,mat,casadi,fleet]'
-	$(UV) pip install --python $(ENV) pytest pytest-xdist
+	$(UV) pip install --python $(ENV) psutil pytest pytest-xdist
 	rm -rf $(NUMBA_CACHE_DIR)
 	$(ENV)/bin/pytest -q -m first_start tests/model/test_start_up.py
 	$(ENV)/bin/pytest -q --numprocesses 2 --dist loadfile tests/cli tests/logs/test_bags.py \
