@@ -53,22 +53,26 @@ def browser_processes():
     return [p for p in psutil.Process().children(recursive=True) if "chrom" in p.name()]
 
 
-def yield_the_cores():
-    """Linux runs such threads only on a core that nothing else wants."""
-    for process in browser_processes():
+def keep_apart():
+    """The robot and its server get one core, and the browser the others: as on two computers."""
+    cores, me = set(range(os.cpu_count())), psutil.Process()
+    for process in (me, *me.children(recursive=True)):
         with suppress(psutil.Error, ProcessLookupError):
+            robots = process == me or "serve" in process.cmdline()
             for thread in process.threads():
-                os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
+                os.sched_setaffinity(thread.id, {0} if robots else cores - {0})
 
 
 def latency(rounds):
     """The page is closed and open in turn, so that both meet the same machine."""
     rows = []
     with scene() as (tab, address, run):
-        for browser, prepare in (("as any program", None), ("on spare time", yield_the_cores)):
+        for browser, prepare in (("on any core", None), ("on its own core", keep_apart)):
             closed, opened = [], []
             for _ in range(rounds):
                 tab.goto("about:blank")
+                if prepare:
+                    prepare()
                 run(SETTLE_SECONDS)
                 closed += run(BLOCK_SECONDS)
                 open_page(tab, address)

@@ -43,6 +43,7 @@ _READING_SAMPLES, _READING_SECONDS = 200, 0.19
 # While someone watches, a slow robot gets readings sooner, and `std` is kept fresh.
 _WATCHED_READING_SAMPLES, _WATCHED_READING_SECONDS = 20, 0.5
 _WATCHED_STD_SECONDS = 0.05
+_FAST_RATE = 400  # samples a second, from which the usual readings are frequent enough
 _WATCH_SECONDS = 3.0  # for which one request counts as watching
 _RATE_SECONDS = 1.0  # the shortest stretch over which samples are counted
 
@@ -166,7 +167,7 @@ class Trace:
 
     def _look(self, number: int, now: float) -> None:
         """Count the arrivals, and put what is due behind the reply that is about to be sent."""
-        watched = now < self._watched_until
+        watched = now < self._watched_until and self._rate < _FAST_RATE
         self._next_look = now + (_WATCHED_STD_SECONDS if watched else _READING_SECONDS)
         if (seconds := now - self._counted[1]) >= _RATE_SECONDS:
             self._rate = (number - self._counted[0]) / seconds
