@@ -5,32 +5,67 @@ python -m benchmarks.page memory [--minutes 10]
 """
 
 import argparse
+import json
 import os
+import subprocess
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from itertools import islice
+from pathlib import Path
 
+import httpx
 import numpy as np
 import psutil
+from websockets.sync.client import connect
 
 from benchmarks.report import print_table
 from benchmarks.speed.measure import SPEC, Workload, duration
 from oeelm.demo.pace import paced
 from oeelm.demo.process import temporary_server
 from oeelm_client import Client
-from tests.page.browser import chromium
+from tests.page.browser import CHROMIUM, FLAGS
+from tests.serving import wait_until
 
 RATE = 1000  # samples a second
 BLOCK_SECONDS = 5
 SETTLE_SECONDS = 3.5  # longer than the server counts a request as watching
-WINDOW = {"width": 1440, "height": 1300}  # high enough for every panel to be in sight
+WINDOW = "1440,1400"  # high enough for every panel to be in sight
+
+
+@contextmanager
+def plain_tab():
+    """A function that sends a command of the DevTools protocol to a tab, and returns its result.
+
+    Playwright will not do: it has the tab keep every response, which costs time and 18 MB a minute.
+    """
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        command = [CHROMIUM, *FLAGS, "--headless", "--no-sandbox", "--remote-debugging-port=0"]
+        command += ["--disable-background-networking", "--disable-component-update"]
+        command += [f"--user-data-dir={profile}", f"--window-size={WINDOW}", "about:blank"]
+        browser = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        try:
+            port = Path(profile, "DevToolsActivePort")
+            wait_until(lambda: port.exists() and port.read_text())
+            tools = f"http://127.0.0.1:{port.read_text().split()[0]}"
+            address = httpx.put(f"{tools}/json/new", trust_env=False).json()["webSocketDebuggerUrl"]
+            with connect(address, proxy=None) as socket:
+
+                def send(method, **params):
+                    socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+                    return next(m for m in map(json.loads, socket) if "id" in m)["result"]
+
+                yield send
+        finally:
+            browser.terminate()
+            browser.wait()
 
 
 @contextmanager
 def scene():
     """A browser's tab, the address of a robot's page, and a function that runs that robot."""
     work = Workload(1)
-    with temporary_server() as (url, _), Client(url) as client, chromium() as browser:
+    with temporary_server() as (url, _), Client(url) as client, plain_tab() as tab:
         model, samples = work.warmed(client.model("robot", **SPEC)), work.samples()
 
         def run(seconds):
@@ -41,12 +76,13 @@ def scene():
                 trips.append(time.perf_counter() - began)
             return trips
 
-        yield browser.new_page(viewport=WINDOW), f"{url}/#/models/robot", run
+        yield tab, f"{url}/#/models/robot", run
 
 
 def open_page(tab, address):
-    tab.goto(address)
-    tab.locator(".strip .measured b").first.wait_for()
+    tab("Page.navigate", url=address)
+    drawn = "!document.hidden && !!document.querySelector('.strip .measured b')"
+    wait_until(lambda: tab("Runtime.evaluate", expression=drawn)["result"]["value"])
 
 
 def browser_processes():
@@ -70,7 +106,7 @@ def latency(rounds):
         for browser, prepare in (("on any core", None), ("on its own core", keep_apart)):
             closed, opened = [], []
             for _ in range(rounds):
-                tab.goto("about:blank")
+                tab("Page.navigate", url="about:blank")
                 if prepare:
                     prepare()
                 run(SETTLE_SECONDS)
@@ -93,14 +129,13 @@ def memory(minutes):
     rows = []
     with scene() as (tab, address, run):
         open_page(tab, address)
-        tools = tab.context.new_cdp_session(tab)
-        tools.send("Performance.enable")
+        tab("Performance.enable")
         for minute in range(1, minutes + 1):
             until, samples = time.monotonic() + 60, 0
             while time.monotonic() < until:
                 samples += len(run(1))
-            tools.send("HeapProfiler.collectGarbage")
-            page = {m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]}
+            tab("HeapProfiler.collectGarbage")
+            page = {m["name"]: m["value"] for m in tab("Performance.getMetrics")["metrics"]}
             renderers = [p for p in browser_processes() if "type=renderer" in " ".join(p.cmdline())]
             resident = max(process.memory_info().rss for process in renderers)
             sizes = [f"{size / 1e6:.1f} MB" for size in (page["JSHeapUsedSize"], resident)]
