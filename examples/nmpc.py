@@ -46,7 +46,7 @@ def build_controller(step):
         misses.append(state[:2] - path[:, k])
     problem.minimize(ca.sumsqr(ca.hcat(misses)) + 1e-3 * ca.sumsqr(plan))
     problem.subject_to(problem.bounded(-1, ca.vec(plan), 1))
-    quiet = {"print_level": 0, "sb": "yes", "max_iter": 10, "tol": 1e-4, "mu_init": 1e-4}
+    quiet = {"print_level": 0, "sb": "yes", "max_iter": 30, "tol": 1e-4, "mu_init": 1e-4}
     problem.solver("ipopt", {"print_time": False, "detect_simple_bounds": True}, quiet)
     return problem.to_function("controller", [start, weights, path, plan], [plan])
 

@@ -14,7 +14,7 @@ Part = StrEnum("Part", ["vehicle", "arm", "nmpc", "speed"])
 
 def main(
     parts: Annotated[list[Part] | None, typer.Argument()] = None,
-    seeds: Annotated[int | None, typer.Option(min=1, help="5, 20 and 10 if unset.")] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="5, 20 and 20 if unset.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes; one a core if unset.")] = None,
 ) -> None:
     """Print a table for each part. The robots and the controllers are those of `examples/`."""

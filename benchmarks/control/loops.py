@@ -113,5 +113,5 @@ def nmpc_report(trials):
 PARTS = {
     "vehicle": (vehicle_trial, vehicle_report, 5),
     "arm": (arm_trial, arm_report, 20),
-    "nmpc": (nmpc_trial, nmpc_report, 10),
+    "nmpc": (nmpc_trial, nmpc_report, 20),
 }
