@@ -138,6 +138,22 @@ def test_a_large_query_sees_one_version_of_a_model_that_is_learning(server, name
         assert path == model.rollout([0.1, 0], plans, past=([], [])).tolist()
 
 
+def test_std_sees_one_version_of_a_large_model_that_is_learning(server, name):
+    create(server, name, features=1500)
+    samples, actions = swing(3000), [[-1], [0], [1]]
+    body, answers = {"state": [0.1, 0], "action": actions, "past": START}, {}
+    with stream(server, name) as wire:
+        wire.socket.send(json.dumps(batch_frame(1, samples)))
+        while 3000 not in answers:
+            answer = server.http.post(f"/v1/models/{name}/predict", json=body).json()
+            answers[answer["samples"]] = answer["std"]
+        wire.read()
+    model = ForwardModel(**SPEC | {"features": 1500})
+    for count, std in answers.items():
+        model.learn_many(*(part[model.samples : count] for part in samples))
+        assert std == model.predict([0.1, 0], actions, return_std=True, past=([], []))[1].tolist()
+
+
 def test_features_and_the_predictor_are_the_models(server, name):
     model = fed(server, name, 300)
     features = server.http.get(f"/v1/models/{name}/features").json()

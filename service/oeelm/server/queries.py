@@ -225,6 +225,8 @@ class Queries:
 
         async def in_turn() -> T:
             async with self._one_each.setdefault(stored, asyncio.Lock()), self._room:
+                if std and model.spec.features**2 > _SMALL_WORK:  # a covariance of megabytes
+                    return await work(await self._in_thread(model.freeze, std))
                 return await work(model.freeze(std))
 
         tasks = working, _ = asyncio.create_task(in_turn()), asyncio.ensure_future(caller.gone())
