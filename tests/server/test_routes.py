@@ -121,37 +121,35 @@ def test_a_long_rollout_from_a_state_by_name(server, name, shape):
     assert refused(misspelt) == (422, "malformed")
 
 
-def test_a_large_query_sees_one_version_of_a_model_that_is_learning(server, name):
-    create(server, name)
-    samples, plans = swing(20_000), np.linspace(-1, 1, 4000).reshape(200, 20, 1)
-    body = {"state": [0.1, 0], "actions": plans.tolist(), "past": START}
-    answers = {}
+def asked_while_learning(server, name, count, verb, body, **settings):
+    """Each version's answer while a batch is learned, with a local model at that version."""
+    create(server, name, **settings)
+    samples, answers = swing(count), {}
     with stream(server, name) as wire:
         wire.socket.send(json.dumps(batch_frame(1, samples)))
-        while 20_000 not in answers:
-            answer = server.http.post(f"/v1/models/{name}/rollout", json=body).json()
-            answers[answer["samples"]] = answer["next_states"]
+        while count not in answers:
+            answer = server.http.post(f"/v1/models/{name}/{verb}", json=body).json()
+            answers[answer["samples"]] = answer
         wire.read()
-    model = ForwardModel(**SPEC)
-    for count, path in answers.items():
-        model.learn_many(*(part[model.samples : count] for part in samples))
-        assert path == model.rollout([0.1, 0], plans, past=([], [])).tolist()
+    model = ForwardModel(**SPEC | settings)
+    for version, answer in answers.items():
+        model.learn_many(*(part[model.samples : version] for part in samples))
+        yield answer, model
+
+
+def test_a_large_query_sees_one_version_of_a_model_that_is_learning(server, name):
+    plans = np.linspace(-1, 1, 4000).reshape(200, 20, 1)
+    body = {"state": [0.1, 0], "actions": plans.tolist(), "past": START}
+    for answer, model in asked_while_learning(server, name, 20_000, "rollout", body):
+        assert answer["next_states"] == model.rollout([0.1, 0], plans, past=([], [])).tolist()
 
 
 def test_std_sees_one_version_of_a_large_model_that_is_learning(server, name):
-    create(server, name, features=1500)
-    samples, actions = swing(3000), [[-1], [0], [1]]
-    body, answers = {"state": [0.1, 0], "action": actions, "past": START}, {}
-    with stream(server, name) as wire:
-        wire.socket.send(json.dumps(batch_frame(1, samples)))
-        while 3000 not in answers:
-            answer = server.http.post(f"/v1/models/{name}/predict", json=body).json()
-            answers[answer["samples"]] = answer["std"]
-        wire.read()
-    model = ForwardModel(**SPEC | {"features": 1500})
-    for count, std in answers.items():
-        model.learn_many(*(part[model.samples : count] for part in samples))
-        assert std == model.predict([0.1, 0], actions, return_std=True, past=([], []))[1].tolist()
+    actions = [[-1], [0], [1]]
+    body = {"state": [0.1, 0], "action": actions, "past": START}
+    for answer, model in asked_while_learning(server, name, 3000, "predict", body, features=1500):
+        _, std = model.predict([0.1, 0], actions, return_std=True, past=([], []))
+        assert answer["std"] == std.tolist()
 
 
 def test_features_and_the_predictor_are_the_models(server, name):
