@@ -39,7 +39,7 @@ test-lowest-service: .venv/.installed
 	$(UV) pip install --python $(ENV) psutil pytest pytest-xdist
 	rm -rf $(NUMBA_CACHE_DIR)
 	$(ENV)/bin/pytest -q -m first_start tests/model/test_start_up.py
-	$(ENV)/bin/pytest -q --numprocesses 2 --dist loadfile tests/cli tests/logs/test_bags.py \
+	$(ENV)/bin/pytest -q --numprocesses 2 --dist loadfile tests/cli tests/replay tests/logs/test_bags.py \
 		tests/client/test_contract.py tests/client/test_gym.py tests/server/test_stream.py
 
 lint: .venv/.installed

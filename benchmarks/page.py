@@ -81,7 +81,7 @@ def scene():
 
 def open_page(tab, address):
     tab("Page.navigate", url=address)
-    drawn = "!document.hidden && !!document.querySelector('.strip .measured b')"
+    drawn = "!document.hidden && !!document.querySelector('.strip .readout b')"
     wait_until(lambda: tab("Runtime.evaluate", expression=drawn)["result"]["value"])
 
 

@@ -1,70 +1,103 @@
-"""Does a model get over a faulty stretch of its inputs? `python -m benchmarks.recovery`.
+"""Does a model get over what came before? `python -m benchmarks.recovery`.
 
-A noisy pendulum is learned, meets one fault, and then has clean samples. The figure is the error
-on fresh data, over that of a model which had the same samples without the fault.
+A noisy gimbal meets one kind of trouble, which ends at sample `END`. The figures are its mean
+squared error soon afterwards, over that of a model begun at that moment, and over that of one whose
+log had no trouble.
 """
+
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from benchmarks.report import print_table
 from oeelm import ForwardModel
 
-BEFORE, AFTER, FRESH = 10_000, 5000, 2000
-SEEDS = 15  # the pendulum seldom swings over the top, so one seed says little
-SPEED, TORQUE = 1, 2  # columns of a log
-# What -> the column, the rows relative to the fault's start, and what becomes of their values.
-FAULTS = {
-    "The speed reads 65535 for 100 samples": (SPEED, slice(0, 100), lambda v, _: 65535 + 0 * v),
-    "The speed is noise of 1e6 for 200": (SPEED, slice(0, 200), lambda v, r: r.normal(v, 1e6)),
-    "The action reads 32767 for 100": (TORQUE, slice(0, 100), lambda v, _: 32767 + 0 * v),
-    "The speed was in degrees until then": (SPEED, slice(-BEFORE, 0), lambda v, _: np.degrees(v)),
-    "The log starts with nine rows near 1e154": (
-        slice(None),
-        slice(-BEFORE, 9 - BEFORE),
-        lambda v, r: r.uniform(1e153, 1e154, v.shape),
-    ),
-}
+END, SCORED = 2500, slice(2900, 3600)
+SEEDS = 5
+ANGLES, SPEED, STATE, TORQUE = slice(0, 2), 2, slice(0, 4), 4  # columns of a log
 
 
-def pendulum(rows: int, seed: int) -> np.ndarray:
-    """Rows of the angle, the speed and the torque."""
-    rng, log = np.random.default_rng(seed), np.zeros((rows, 3))
-    angle = speed = torque = 0.0
-    for row, kick in zip(log, rng.normal(size=rows), strict=True):
-        torque = 0.9 * torque + 2 * kick
-        row[:] = angle, speed, torque
-        speed += 0.05 * (torque - 9.8 * np.sin(angle) - 0.7 * speed - 0.5 * angle)
-        angle += 0.05 * speed
-    log[:, :2] += rng.normal(0, 0.005, (rows, 2))
+@cache
+def gimbal(seed: int, effort: tuple[float, float] = (1, 1), tilt: float = 0) -> np.ndarray:
+    """Rows of two angles, their speeds and the torques.
+
+    Until `END`, the random torques are scaled by `effort`, and the first is raised by `tilt`.
+    """
+    rng, log = np.random.default_rng(seed), np.zeros((SCORED.stop + 1, 6))
+    angles, speeds, drive = np.zeros((3, 2))
+    for t, kick in enumerate(rng.normal(size=(len(log), 2))):
+        drive = 0.9 * drive + 1.5 * kick
+        torques = drive * effort + (tilt, 0) if t < END else drive
+        log[t] = *angles, *speeds, *torques
+        pull = (9, 6) * np.sin(angles) * np.cos(angles[::-1] / 2) + 1.5 * angles + 1.1 * speeds
+        speeds = speeds + 0.04 * (torques - pull + 0.3 * speeds.prod() * np.sin(angles[::-1]))
+        angles = angles + 0.04 * speeds
+    log[:, STATE] += rng.normal(0, 0.001, (len(log), 4))
     return log
 
 
-def error_after(fault: str | None, history: int | str, seed: int = 0) -> float:
-    log, fresh = pendulum(BEFORE + 200 + AFTER, seed), pendulum(FRESH, seed + 1000)
-    if fault:
-        column, rows, change = FAULTS[fault]
-        spoiled = slice(BEFORE + rows.start, BEFORE + rows.stop), column
-        log[spoiled] = change(log[spoiled], np.random.default_rng(seed))
-    model = ForwardModel(state=2, action=1, history=history, seed=seed)
-    model.learn_many(log[:-1, :2], log[:-1, 2:], log[1:, :2])
-    model.learning = False
-    missed = model.learn_many(fresh[:-1, :2], fresh[:-1, 2:], fresh[1:, :2]) - fresh[1:, :2]
-    return float(np.sqrt(((missed**2).mean(axis=0) / np.diff(fresh[:, :2], axis=0).var(0)).mean()))
+def spoiled(start: int, end: int, columns, change: Callable) -> Callable[[int], np.ndarray]:
+    def log(seed: int) -> np.ndarray:
+        rows = gimbal(seed).copy()
+        rows[start:end, columns] = change(rows[start:end, columns])
+        return rows
+
+    return log
+
+
+def garbage(values: np.ndarray) -> np.ndarray:
+    return np.random.default_rng(0).normal(values, 1e6)
+
+
+NEW_MOTIONS = {
+    "It starts at rest": lambda seed: gimbal(seed, (0, 0)),
+    "One axis moves first": lambda seed: gimbal(seed, (1, 0)),
+    "It starts with motions of 3%": lambda seed: gimbal(seed, (0.03, 0.03)),
+    "It starts in a small region elsewhere": lambda seed: gimbal(seed, (0.1, 0.1), tilt=7),
+}
+FAULTS = {
+    "The speed is off by 3 for one sample": spoiled(END - 1, END, SPEED, lambda v: v + 3),
+    "The speed reads 65535 for 100": spoiled(END - 100, END, SPEED, lambda v: 65535),
+    "The action reads 32767 for 100": spoiled(END - 100, END, TORQUE, lambda v: 32767),
+    "The speed is noise of 1e6 for 200": spoiled(END - 200, END, SPEED, garbage),
+    "The first nine rows are near 1e9": spoiled(0, 9, slice(None), lambda v: 1e3 * garbage(v)),
+}
+LASTING_FAULTS = {
+    "The speed reads 65535 for 1,000": spoiled(END - 1000, END, SPEED, lambda v: 65535),
+    "The state is in degrees for 1,000": spoiled(END - 1000, END, STATE, np.degrees),
+    "The speed is noise of 1e6 for 1,000": spoiled(END - 1000, END, SPEED, garbage),
+    "The state starts in degrees": spoiled(0, END, STATE, np.degrees),
+    "The angles start in thousandths": spoiled(0, END, ANGLES, lambda v: 1000 * v),
+    "The action starts in per cent": spoiled(0, END, TORQUE, lambda v: 100 * v),
+}
+CASES = NEW_MOTIONS | FAULTS | LASTING_FAULTS
+
+
+def error(log: np.ndarray, seed: int, start: int = 0) -> float:
+    states, actions = log[start:, STATE], log[start:-1, TORQUE:]
+    model, scored = ForwardModel(state=4, action=2, seed=seed), SCORED.start - start
+    missed = (model.learn_many(states[:-1], actions, states[1:]) - states[1:])[scored:]
+    return float((missed**2 / np.diff(states[scored:], axis=0).var(axis=0)).mean())
+
+
+@cache
+def untroubled(seed: int) -> np.ndarray:
+    """The errors of a model begun at `END`, and of one with a clean log."""
+    return np.array([error(gimbal(seed), seed, start) for start in (END, 0)])
+
+
+def ratios(case: str, seed: int = 0) -> np.ndarray:
+    return error(CASES[case](seed), seed) / untroubled(seed)
 
 
 def main() -> None:
-    histories = 0, 2, "auto"
-    errors = {
-        fault: np.array([[error_after(fault, h, seed) for seed in range(SEEDS)] for h in histories])
-        for fault in (None, *FAULTS)
-    }
-    rows = [
-        [fault, *(f"{np.median(r):.2f}, {r.max():.2f}" for r in errors[fault] / errors[None])]
-        for fault in FAULTS
-    ]
-    header = ["Fault", *(f"`history={history!r}`" for history in histories)]
-    title = f"Error {AFTER:,} samples later, over a clean run's: the median seed and the worst"
-    print_table(title, header, rows)
+    rows = []
+    for case in CASES:
+        columns = np.array([ratios(case, seed) for seed in range(SEEDS)]).T
+        rows.append([case, *(f"{np.median(each):.2f}, {each.max():.2f}" for each in columns)])
+    header = ["What came before", "Over a new model's", "Over a clean run's"]
+    print_table(f"Error: the median and the worst of {SEEDS} seeds", header, rows)
 
 
 if __name__ == "__main__":

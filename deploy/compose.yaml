@@ -1,4 +1,4 @@
-# A fleet on one machine: PostgreSQL, three nodes and HAProxy. See docs/fleet.md.
+# A fleet on one machine: PostgreSQL, three nodes and HAProxy. See docs/how-to/fleet.md.
 #
 #   printf 'OEELM_TOKEN=%s\nPOSTGRES_PASSWORD=%s\n' $(openssl rand -hex 24) $(openssl rand -hex 24) > .env
 #   docker compose up --build

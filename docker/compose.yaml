@@ -1,4 +1,4 @@
-# The server, a simulated robot, Prometheus and Grafana. See docs/deployment.md.
+# The server, a simulated robot, Prometheus and Grafana. See docs/how-to/deployment.md.
 #
 #   echo "OEELM_TOKEN=$(openssl rand -hex 24)" > .env
 #   docker compose up --build

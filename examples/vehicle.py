@@ -3,7 +3,8 @@
 Run `python examples/vehicle.py`. The car's commands take effect 8 steps late, and the model is not
 told. `pose` lets it plan in world coordinates anywhere, and `history="auto"` finds the delay.
 
-`python examples/vehicle.py drive.csv` only writes the log that `docs/walkthrough.md` starts from.
+`python examples/vehicle.py drive.csv` only writes the log that
+`docs/getting-started/walkthrough.md` starts from.
 """
 
 import sys

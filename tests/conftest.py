@@ -23,4 +23,4 @@ def name(server):
     """A model name of this test's own on the shared server. The model is deleted afterwards."""
     name = f"model-{uuid.uuid4().hex[:8]}"
     yield name
-    server.http.delete(f"/v1/models/{name}")
+    server.http.delete(f"/v1/models/{name}?purge=true")

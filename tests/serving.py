@@ -21,6 +21,8 @@ class Server:
     After `stop` or `kill`, `start` brings it back on the same port and data folder.
     """
 
+    command = (Path(sys.executable).with_name("oeelm"),)
+
     def __init__(self, data_dir, **settings):
         self.data_dir = Path(data_dir)
         self.settings = {"port": 0, "data_dir": data_dir, **settings}
@@ -51,7 +53,7 @@ class Server:
         self._log_path.parent.mkdir(parents=True, exist_ok=True)
         with self._log_path.open("w") as log:
             self.process = subprocess.Popen(
-                [Path(sys.executable).with_name("oeelm"), "serve"],
+                [*self.command, "serve"],
                 env=environment,
                 stdout=log,
                 stderr=log,

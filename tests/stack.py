@@ -26,7 +26,7 @@ RULES = [rule for group in read_yaml("prometheus/rules.yml")["groups"] for rule 
 
 def program(name):
     """Its path. Without it the test is skipped, which in CI is a failure."""
-    return shutil.which(name) or pytest.skip(f"needs {name}; see docs/deployment.md")
+    return shutil.which(name) or pytest.skip(f"needs {name}; see docs/how-to/deployment.md")
 
 
 def local_prometheus_config(folder, target, token):

@@ -6,10 +6,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
-def figures(example, *arguments):
+def figures(example, *arguments, cwd=None):
     """Run an example as a user would. Returns each number that ends a line after a colon."""
     command = [sys.executable, ROOT / "examples" / example, *arguments]
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    output = subprocess.check_output(command, text=True, cwd=cwd)
     return [float(number) for number in re.findall(r": (\S+)$", output, re.MULTILINE)]
 
 
@@ -26,9 +26,9 @@ def test_mppi_swings_the_pendulum_up(server):
     assert height > 0.9
 
 
-def test_the_residual_improves_on_the_physics():
-    alone, with_residual = figures("residual.py")
-    assert with_residual < 0.3 * alone
+def test_learning_improves_on_a_urdf():
+    alone, learned = figures("from_urdf.py")
+    assert learned < 0.3 * alone
 
 
 def test_mppi_steers_a_car_with_a_hidden_delay_far_from_where_it_learned():
@@ -47,3 +47,9 @@ def test_nonlinear_mpc_recovers_from_a_reversed_motor_by_new_weights():
     healthy, largest, at_the_end = figures("nmpc.py")
     assert healthy < 2
     assert at_the_end < 20 < largest
+
+
+def test_the_cheetah_learns_to_move_and_its_dead_motor_is_drawn(tmp_path):
+    at_random, planned, _ = figures("legged.py", "5", "300", cwd=tmp_path)
+    assert planned > at_random
+    assert (tmp_path / "legged.png").stat().st_size > 5000

@@ -1,8 +1,10 @@
-# PostgreSQL and HAProxy run the fleet's tests, which start their own. Helm checks the chart.
+# PostgreSQL, PgBouncer and HAProxy run the fleet's tests, which start their own.
+# Helm checks the chart.
 export PATH=$PATH:/usr/sbin:$tools/helm/bin
 packages=()
 compgen -G '/usr/lib/postgresql/*/bin/postgres' > /dev/null || packages+=(postgresql)
 command -v haproxy > /dev/null || packages+=(haproxy)
+command -v pgbouncer > /dev/null || packages+=(pgbouncer)
 if [ ${#packages[@]} -gt 0 ]; then
     (
         # Debian starts a service when it installs one, unless this file forbids that.

@@ -8,3 +8,13 @@ if [ ! -e "$tools/ros/installed" ]; then
     "$ROS_PYTHON" -m pip install --quiet ./client
     touch "$tools/ros/installed"
 fi
+
+# The client must install as docs/how-to/ros.md says, with Ubuntu 22.04's own pip and packaging.
+# That pip lets the system's packages into a build, so the old packaging goes beside the base Python.
+if [ "${CLIENT_PYTHON:-}" = "$tools/python310/bin/python" ]; then
+    "$CLIENT_PYTHON" -m pip install --quiet --no-warn-conflicts packaging==21.3
+    "$CLIENT_PYTHON" -m venv --clear --system-site-packages "$tools/humble"
+    "$tools/humble/bin/pip" install --quiet pip==22.0.2
+    "$tools/humble/bin/pip" install --quiet ./client
+    "$tools/humble/bin/oeelm-ros" --help > /dev/null
+fi

@@ -1,1 +1,1 @@
-"""oeelm's accuracy beside that of the usual online learners (docs/accuracy.md)."""
+"""oeelm's accuracy beside that of the usual online learners (docs/topics/accuracy.md)."""

@@ -8,10 +8,10 @@ from typer import Argument, Option
 
 from benchmarks.accuracy import ablation, comparison, logs
 from benchmarks.accuracy.jobs import OEELM, run_all
-from benchmarks.accuracy.peers import GRIDS
+from benchmarks.peers import GRIDS
 from benchmarks.report import RESULTS, save_figure
 from oeelm.model import warm_up
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 
 LEARNERS = [OEELM, *GRIDS]
 HISTORIES = [0, 2, 6]

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from scipy.stats import gmean
 
 from benchmarks.accuracy.jobs import DIAGNOSIS, OEELM, Job
-from benchmarks.accuracy.peers import GRIDS
 from benchmarks.accuracy.scoring import CURVE_BLOCK
+from benchmarks.peers import GRIDS
 from benchmarks.report import print_table
 
 FIGURES = {

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 import oeelm.learners
 import oeelm.model
 import oeelm_client
-from benchmarks.accuracy import cache, peers, product, scoring
+from benchmarks import peers
+from benchmarks.accuracy import cache, product, scoring
 from benchmarks.accuracy.logs import Transitions
 
 OEELM, DIAGNOSIS = "oeelm", "diagnosis"

@@ -10,7 +10,7 @@ import polars as pl
 from benchmarks import robots
 from benchmarks.accuracy.cache import source_digest
 from benchmarks.accuracy.scoring import MOVING, WARM_UP
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 
 LEAST_TRANSITIONS = 1000
 

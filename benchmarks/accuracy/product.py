@@ -52,16 +52,21 @@ def diagnose(log, history, **settings):
         at_horizons(log, paths), at_horizons(log, stds), strict=True
     ):
         coverage[name] = (np.abs(reached - ends) <= QUANTILE * std)[:, moving].mean()
-    reported, as_return = np.zeros((2, len(log.age)), bool)
-    for event in model.events():
-        reported[event.sample - 1] |= event.kind in ALARMS
-        as_return[event.sample - 1] |= event.kind == "returned"
     return {
         "coverage": coverage,
         "rollouts": rollout_errors(log, paths),
         "iterated": rollout_errors(log, iterated),
-        **detection(log.body_changes(), reported, as_return),
+        **detection(log.body_changes(), *alarms(model, len(log.age))),
     }
+
+
+def alarms(model, rows):
+    """The rows at which the model reported a change, and those at which it was a return."""
+    reported, as_return = np.zeros((2, rows), bool)
+    for event in model.events():
+        reported[event.sample - 1] |= event.kind in ALARMS
+        as_return[event.sample - 1] |= event.kind == "returned"
+    return reported, as_return
 
 
 def _iterate(model, log, row, steps):

@@ -1,1 +1,1 @@
-"""How well faults are named, on simulated robots: `python -m benchmarks.diagnosis`."""
+"""How well faults are seen and named. `docs/topics/health.md` has the commands."""

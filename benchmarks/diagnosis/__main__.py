@@ -22,7 +22,7 @@ KINDS = *GAINS, "stuck"
 def main(
     history: Annotated[str, typer.Option(help="A number of steps, or auto.")] = "auto",
 ) -> None:
-    """Print Markdown tables. Robots marked † were kept out of all tuning."""
+    """Print Markdown tables. Robots marked † are the held-out ones of the learner."""
     length = int(history) if history.isdecimal() else history
     rows, total, gains = [], Counter(), []
     for name, robot in ROBOTS.items():

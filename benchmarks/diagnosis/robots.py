@@ -7,48 +7,14 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count, cycle, pairwise, repeat
 
-import mujoco
 import numpy as np
 
-from benchmarks.robots.arms import Link, X, Y, Z, _build
+from benchmarks.robots.arms import Targets, hanging_arm, industrial_arm
 from benchmarks.robots.log import Robot, Step
-from benchmarks.robots.signals import recurring, smooth_noise
+from benchmarks.robots.signals import smooth_noise
 
 HOME = np.array([0.2, 0.7, 1.1, 0.1, 0.8, 0.0])
-STIFFNESS = np.array([4000.0, 4000, 2500, 400, 400, 200])
-TORQUE_NOISE = np.array([0.3, 0.3, 0.2, 0.04, 0.04, 0.03])
 LOADS = {"0 kg": 0.0, "0.5 kg": 0.5, "1 kg": 1.0}
-Targets = Iterator[tuple[np.ndarray, float]]  # joint angles, and the mass in the gripper
-
-
-def _industrial_arm(
-    rng: np.random.Generator, targets: Targets, ticks: int, resolution: float, derived: bool
-) -> Iterator[Step]:
-    """Six stiffly controlled joints. The action is the measured torque.
-
-    Encoders count in steps of `resolution`. Speeds are `derived` from them, or else measured.
-    """
-    lengths, masses = (0.15, 0.45, 0.4, 0.1, 0.1, 0.08), (6, 8, 4, 1.5, 1.2, 0.5)
-    links = list(map(Link, (Z, Y, Y, Z, X, Z), lengths, masses))
-    model, data = _build(links, 'armature="0.4" damping="3" frictionloss="1"')
-    data.qpos = before = next(targets)[0]
-    read = data.qpos.copy()
-    for target, load in targets:
-        angles, earlier = np.round(data.qpos / resolution) * resolution, read
-        read, speed = angles, (target - before) / (ticks * model.opt.timestep)
-        if derived:
-            speeds = (angles - earlier) / (ticks * model.opt.timestep)
-        else:
-            speeds = rng.normal(data.qvel, 2e-3)
-        model.body("tool").mass = 0.3 + load
-        for tick in range(ticks):
-            error = before + (target - before) * tick / ticks - data.qpos
-            data.qfrc_applied = STIFFNESS * (error + 0.03 * (speed - data.qvel)) + data.qfrc_bias
-            if tick == 0:
-                torque = rng.normal(data.qfrc_applied, TORQUE_NOISE)
-            mujoco.mj_step(model, data)
-        before = target
-        yield Step(0, "healthy", np.r_[angles, speeds], torque)
 
 
 def _visit(poses: Iterator[np.ndarray], move: int, dwells: Iterator[int], load: float) -> Targets:
@@ -64,14 +30,14 @@ def dwelling_arm(rng: np.random.Generator) -> Iterator[Step]:
     """At 125 Hz, it repeats six poses, between which some joints rest, and dwells at each."""
     moves = rng.uniform(-0.6, 0.6, (6, 6)) * (rng.random((6, 6)) < 0.7)
     dwells = (int(rng.integers(20, 250)) for _ in count())
-    return _industrial_arm(rng, _visit(cycle(HOME + moves), 150, dwells, 0.0), 8, 1e-5, True)
+    return industrial_arm(rng, _visit(cycle(HOME + moves), 150, dwells, 0.0), 8, 1e-5, True)
 
 
 def picking_arm(rng: np.random.Generator) -> Iterator[Step]:
     """At 50 Hz, it carries a light part between poses that never repeat."""
     poses = (HOME + rng.uniform(-0.7, 0.7, 6) * (rng.random(6) < 0.8) for _ in count())
     dwells = (int(rng.integers(0, 120)) for _ in count())
-    return _industrial_arm(rng, _visit(poses, 80, dwells, 0.2), 20, 1e-4, False)
+    return industrial_arm(rng, _visit(poses, 80, dwells, 0.2), 20, 1e-4, False)
 
 
 def tracing_arm(rng: np.random.Generator) -> Iterator[Step]:
@@ -79,7 +45,7 @@ def tracing_arm(rng: np.random.Generator) -> Iterator[Step]:
     phases, sizes = rng.uniform(0, 2 * np.pi, (3, 6)), rng.uniform(0.05, 0.25, (3, 6))
     harmonics = 2 * np.pi * np.arange(1, 4)[:, None] / 2500
     path = ((HOME + (sizes * np.sin(harmonics * t + phases)).sum(0), 0.0) for t in count())
-    return _industrial_arm(rng, path, 2, 1e-6, False)
+    return industrial_arm(rng, path, 2, 1e-6, False)
 
 
 def pendulum(rng: np.random.Generator, noise: float) -> Iterator[Step]:
@@ -95,14 +61,7 @@ def pendulum(rng: np.random.Generator, noise: float) -> Iterator[Step]:
 
 def loaded_arm(rng: np.random.Generator) -> Iterator[Step]:
     """A hanging two-link arm under random torques at 50 Hz, which carries 0, 0.5 or 1 kg."""
-    links = [Link(Y, 0.4, 1.5), Link(Y, 0.35, 1.0)]
-    model, data = _build(links, 'armature="0.02" damping="0.4" stiffness="0.8"', up=-1)
-    for load, noise in zip(recurring(rng, list(LOADS)), smooth_noise(rng, 2, 8), strict=True):
-        action = np.clip(0.5 * noise, -1, 1)
-        yield Step(0, load, np.r_[rng.normal(data.qpos, 2e-4), rng.normal(data.qvel, 4e-3)], action)
-        model.body("tool").mass = 0.05 + LOADS[load]
-        data.qfrc_applied = action * (8.0, 2.5)
-        mujoco.mj_step(model, data, nstep=20)
+    return hanging_arm(rng, {name: (load, 1.0) for name, load in LOADS.items()})
 
 
 HEALTHY: dict[str, Robot] = {

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import psutil
 
-from benchmarks.fleet.load import connect, drive
+from benchmarks.load import connect, drive
 from benchmarks.report import print_table
 from benchmarks.speed.measure import Workload, duration
 from deploy.local.fleet import running_fleet

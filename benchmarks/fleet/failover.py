@@ -7,7 +7,7 @@ import time
 import httpx
 import numpy as np
 
-from benchmarks.fleet.load import BETWEEN_CHECKPOINTS
+from benchmarks.load import BETWEEN_CHECKPOINTS
 from benchmarks.report import print_table
 from benchmarks.speed.measure import SPEC, Workload, duration
 from deploy.local.fleet import running_fleet

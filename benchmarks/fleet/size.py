@@ -1,6 +1,6 @@
 """The database's size while robots stream, with PostgreSQL's default settings."""
 
-from benchmarks.fleet.load import connect, drive
+from benchmarks.load import connect, drive
 from benchmarks.speed.measure import Workload
 from deploy.local.fleet import running_fleet
 

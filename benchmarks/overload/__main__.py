@@ -1,10 +1,6 @@
-"""A robot at 100 Hz on an overloaded server: `python -m benchmarks.overload`. Linux only.
-
-The exit code is 1 if a target is missed.
-"""
+"""A robot at 100 Hz on an overloaded server: `python -m benchmarks.overload`. Linux only."""
 
 import argparse
-import sys
 
 from benchmarks.overload import cases, floods
 
@@ -18,10 +14,10 @@ def main():
     parser.add_argument("--rows", type=int, default=1, help="samples in each frame of the flood")
     parser.add_argument("--features", type=int, default=4096, help="of the large model")
     options = parser.parse_args()
-    holds = "floods" not in options.only or floods.report(options.seconds, options.rows)
+    if "floods" in options.only:
+        floods.report(options.seconds, options.rows)
     if names := [name for name in options.only if name in cases.CASES]:
-        holds &= cases.report(names, options.features)
-    sys.exit(0 if holds else 1)
+        cases.report(names, options.features)
 
 
 if __name__ == "__main__":

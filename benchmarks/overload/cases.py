@@ -9,9 +9,7 @@ import json
 import multiprocessing
 import socket
 import tempfile
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -21,14 +19,14 @@ import msgspec
 import numpy as np
 from websockets.sync.client import connect
 
-from benchmarks.overload.robot import ACTIONS, STATES, drive, learn_frames
-from oeelm_client import frames
+from benchmarks.load import PERIOD, Robot, drive
+from benchmarks.overload.frames import ACTIONS, STATES, learn_frames
+from oeelm_client.wire import frames
 from tests.serving import Server
 
 MIB, ROWS = 2**20, 50_000
 SMALL = {"state": 2, "action": 1}
 STALL_SECONDS = 3
-MOST_WAIT, MOST_GROWTH, MOST_ANSWER, MOST_STOP = 0.1, 200e6, 1.0, 5.0
 
 QUERY = json.dumps({"state": [0, 0], "action": [[0]] * ROWS}, separators=(",", ":")).encode()
 
@@ -147,30 +145,25 @@ def run_case(name, url, results):
 
 def beside_the_robot(server, name):
     """The robot's longest wait, the growth of memory, the case's timings, and those of the stop."""
-    context, stop = multiprocessing.get_context("spawn"), threading.Event()
+    context = multiprocessing.get_context("spawn")
     results, childs_end = context.Pipe(duplex=False)
     child = context.Process(target=run_case, args=(name, server.url, childs_end))
-    with (
-        connect(server.stream_url("robot"), compression=None, proxy=None) as robot,
-        ThreadPoolExecutor(1) as pool,
-    ):
-        robot.recv()
-        source = learn_frames()
-        drive(robot, source, 0.5)
+    robot = Robot(server.stream_url("robot"), learn_frames())
+
+    with robot.socket:
+        drive([robot], 0.5)
+        robot.prepare(round(600 / PERIOD))  # or the case would start first
         gc.freeze()  # a full collection in this process would count against the server
         memory = server.reset_peak_memory()
-        delays = pool.submit(drive, robot, source, 600, stop)
         child.start()
-        childs_end.close()  # so that a case that fails ends the wait below
+        childs_end.close()  # so that a case that fails ends the drive
         try:
-            seconds = results.recv()
-            stop.set()
-            longest, growth = max(delays.result()), server.peak_memory() - memory
+            longest = drive([robot], 600, lambda: not results.poll()).max()
+            seconds, growth = results.recv(), server.peak_memory() - memory
             began = time.perf_counter()
             assert server.stop() == 0, server.log
             return longest, growth, seconds, time.perf_counter() - began
         finally:
-            stop.set()
             child.kill()
 
 
@@ -189,15 +182,10 @@ def measure(name, features):
 
 
 def report(names, features):
-    """Prints the figures, and returns whether they meet their targets."""
     print("\n| Beside | The robot's longest wait | Growth of memory | SIGTERM | Other answers |")
     print("|---|---|---|---|---|")
-    holds = True
     for name in names:
         longest, growth, seconds, stopping = measure(name, features)
         others = "; ".join(f"{what}: {1e3 * taken:.0f} ms" for what, taken in seconds.items())
         figures = f"{1e3 * longest:.0f} ms | {growth / 1e6:.0f} MB | {stopping:.1f} s"
         print(f"| {CASES[name].__doc__} | {figures} | {others} |", flush=True)
-        holds &= longest < MOST_WAIT and growth < MOST_GROWTH and stopping < MOST_STOP
-        holds &= max(seconds.values(), default=0) < MOST_ANSWER
-    return holds

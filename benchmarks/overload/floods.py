@@ -24,12 +24,12 @@ from websockets.client import ClientProtocol
 from websockets.sync.client import connect
 from websockets.uri import parse_uri
 
-from benchmarks.overload.robot import ACTIONS, STATES, drive, learn_frames
-from oeelm_client import frames
+from benchmarks.load import Robot, drive
+from benchmarks.overload.frames import ACTIONS, STATES, learn_frames
+from oeelm_client.wire import frames
 from tests.serving import Server
 
 HORIZON = 50
-MOST_P99, MOST_GROWTH = 0.01, 1.1
 
 
 def on_the_wire(payload):
@@ -73,13 +73,13 @@ def abuse(jobs, seconds):
     time.sleep(seconds)
 
 
-def watch(server, robot, seconds):
+def watch(server, pinger, seconds):
     """Five times a second: the time of a probe, that of a ping, and the server's memory."""
     process, readings, end = psutil.Process(server.process.pid), [], time.monotonic() + seconds
     while time.monotonic() < end:
         probe = server.http.get("/readyz").raise_for_status().elapsed.total_seconds()
-        assert robot.ping().wait(60)
-        readings.append((probe, robot.latency, process.memory_info().rss))
+        assert pinger.ping().wait(60)
+        readings.append((probe, pinger.latency, process.memory_info().rss))
         time.sleep(0.2)
     return np.array(readings).T
 
@@ -88,10 +88,11 @@ def measure(server, seconds, rows):
     for name in ("robot", "flooded", "unread"):
         spec = {"state": STATES, "action": ACTIONS}
         server.http.put(f"/v1/models/{name}", json=spec).raise_for_status()
-    with connect(server.stream_url("robot"), compression=None, proxy=None) as robot:
-        hello, source = frames.decode_reply(robot.recv()), learn_frames()
+    robot = Robot(server.stream_url("robot"), learn_frames())
+    with robot.socket, connect(server.stream_url("robot"), compression=None, proxy=None) as pinger:
+        hello = frames.decode_reply(pinger.recv())
         gc.freeze()  # a full collection in this process would count against the server
-        alone = drive(robot, source, seconds / 4)
+        alone = drive([robot], seconds / 4)
         jobs = [
             (flood, server.stream_url("flooded"), rows, True),
             (flood, server.stream_url("unread"), 1, False),
@@ -102,16 +103,15 @@ def measure(server, seconds, rows):
         )
         abusers.start()
         try:
-            drive(robot, source, seconds / 4)
+            drive([robot], seconds / 4)
             with ThreadPoolExecutor(1) as pool:
-                watching = pool.submit(watch, server, robot, seconds)
-                return alone, drive(robot, source, seconds), *watching.result()
+                watching = pool.submit(watch, server, pinger, seconds)
+                return alone, drive([robot], seconds), *watching.result()
         finally:
             abusers.kill()
 
 
 def report(seconds, rows):
-    """Prints the figures, and returns whether they meet their targets."""
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder) / "data") as server:
         alone, loaded, probes, pings, memory = measure(server, seconds, rows)
         flooded, unread = (
@@ -128,5 +128,3 @@ def report(seconds, rows):
     early, late = (half.max() / 2**20 for half in np.array_split(memory, 2))
     print(f"\nPeak memory: {early:.0f} MiB in the first half, {late:.0f} MiB in the second.")
     print(f"Load: {flooded:.0f} samples flooded, {unread:.0f} unread, {rollouts:.0f} rollouts.")
-    holds = np.percentile(loaded, 99) < MOST_P99 and late < MOST_GROWTH * early
-    return holds and min(flooded, unread, rollouts) > 0

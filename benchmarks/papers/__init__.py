@@ -1,1 +1,1 @@
-"""The experiments of the two papers behind `ClassicLearner` (docs/papers.md)."""
+"""The experiments of the two papers behind `ClassicLearner` (docs/topics/papers.md)."""

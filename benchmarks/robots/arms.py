@@ -11,6 +11,8 @@ from benchmarks.robots.signals import loop, pick_and_place, recurring, smooth_no
 
 TICK = 0.001  # seconds: the physics and the joint controllers
 X, Y, Z = "1 0 0", "0 1 0", "0 0 1"
+_HOME = np.array([0.0, 0.5, 1.0, 0.3, 0.5, 0.0])
+Targets = Iterator[tuple[np.ndarray, float]]  # joint angles, and the mass in the gripper
 
 
 class Link(NamedTuple):
@@ -79,50 +81,58 @@ def arm7_fast(rng: np.random.Generator) -> Iterator[Step]:
     return _follow(rng, arm, targets, stiffness, ticks=2, noise=(2e-5, 1e-3))
 
 
-def _industrial(
-    rng: np.random.Generator, targets: Iterator[tuple[str, np.ndarray]], ticks: int
+def industrial_arm(
+    rng: np.random.Generator, targets: Targets, ticks: int, resolution: float, derived: bool
 ) -> Iterator[Step]:
-    """A stiff 6-joint arm, logged as its controller does.
+    """Six stiffly controlled joints. The action is the measured torque.
 
-    Encoders round the angles, the speeds are their differences, and the "action" is the torque that
-    was measured over the last step, which follows from the motion more than it causes it.
+    Encoders count in steps of `resolution`. Speeds are `derived` from them, or else measured.
     """
-    lengths, masses = (0.16, 0.42, 0.39, 0.13, 0.1, 0.1), (3.7, 8, 2.3, 1.2, 1.2, 0.3)
-    links = list(map(Link, (Z, Y, Y, Y, Z, Y), lengths, masses))
-    model, data = _build(links, 'armature="0.3" damping="2" frictionloss="1.5"')
-    stiffness = np.array([3000.0, 3000, 2000, 600, 600, 400])
-    data.qpos = before = next(targets)[1]
-    torque = np.zeros(6)
-    for path, target in targets:
-        angles = np.round(data.qpos / 1e-5) * 1e-5
-        state, before = np.r_[angles, (angles - before) / (ticks * TICK)], angles
-        yield Step(0, path, state, rng.normal(torque, 0.1))
-        for _ in range(ticks):
-            torque = stiffness * (target - data.qpos - 0.04 * data.qvel) + 0.9 * data.qfrc_bias
-            data.qfrc_applied = torque
+    lengths, masses = (0.15, 0.45, 0.4, 0.1, 0.1, 0.08), (6, 8, 4, 1.5, 1.2, 0.5)
+    links = list(map(Link, (Z, Y, Y, Z, X, Z), lengths, masses))
+    model, data = _build(links, 'armature="0.4" damping="3" frictionloss="1"')
+    stiffness = np.array([4000.0, 4000, 2500, 400, 400, 200])
+    data.qpos = before = next(targets)[0]
+    read = data.qpos.copy()
+    for target, load in targets:
+        angles, earlier = np.round(data.qpos / resolution) * resolution, read
+        read, speed = angles, (target - before) / (ticks * TICK)
+        speeds = (angles - earlier) / (ticks * TICK) if derived else rng.normal(data.qvel, 0.002)
+        model.body("tool").mass = 0.3 + load
+        for tick in range(ticks):
+            error = before + (target - before) * tick / ticks - data.qpos
+            data.qfrc_applied = stiffness * (error + 0.03 * (speed - data.qvel)) + data.qfrc_bias
+            if tick == 0:
+                torque = rng.normal(data.qfrc_applied, (0.3, 0.3, 0.2, 0.04, 0.04, 0.03))
             mujoco.mj_step(model, data)
+        before = target
+        yield Step(0, "healthy", np.r_[angles, speeds], torque)
 
 
 def arm6_dwell(rng: np.random.Generator) -> Iterator[Step]:
     """An industrial arm at 50 Hz that waits as long as it moves."""
-    home = np.array([0.0, 0.5, 1.0, 0.3, 0.5, 0.0])
-    return _industrial(rng, pick_and_place(rng, home, 0.5, 45, 9_000, dwell=45), ticks=20)
+    targets = pick_and_place(rng, _HOME, 0.5, 45, 9_000, dwell=45)
+    return industrial_arm(rng, ((target, 0.0) for _, target in targets), 20, 1e-5, True)
 
 
 def arm6_loop(rng: np.random.Generator) -> Iterator[Step]:
     """An industrial arm at 125 Hz that repeats one smooth path."""
-    return _industrial(rng, loop(rng, np.array([0.0, 0.5, 1.0, 0.3, 0.5, 0.0]), 0.7, 1250), ticks=8)
+    targets = loop(rng, _HOME, 0.7, 1250)
+    return industrial_arm(rng, ((target, 0.0) for _, target in targets), 8, 1e-5, True)
+
+
+def hanging_arm(rng: np.random.Generator, bodies: dict[str, tuple[float, float]]) -> Iterator[Step]:
+    """Two links under random torques at 50 Hz. A body is a load, and the first motor's strength."""
+    links = [Link(Y, 0.4, 1.5), Link(Y, 0.35, 1.0)]
+    model, data = _build(links, 'armature="0.02" damping="0.4" stiffness="0.8"', up=-1)
+    for body, noise in zip(recurring(rng, list(bodies)), smooth_noise(rng, 2, 8), strict=True):
+        action, (load, strength) = np.clip(0.5 * noise, -1, 1), bodies[body]
+        yield Step(0, body, np.r_[rng.normal(data.qpos, 2e-4), rng.normal(data.qvel, 4e-3)], action)
+        model.body("tool").mass = 0.05 + load
+        data.qfrc_applied = action * (8.0 * strength, 2.5)
+        mujoco.mj_step(model, data, nstep=20)
 
 
 def arm2_damage(rng: np.random.Generator) -> Iterator[Step]:
-    """A hanging two-link arm under random torques at 50 Hz: healthy, loaded, or weakened."""
-    links = [Link(Y, 0.4, 1.5), Link(Y, 0.35, 1.0)]
-    model, data = _build(links, 'armature="0.02" damping="0.4" stiffness="0.8"', up=-1)
-    bodies = recurring(rng, ("healthy", "payload", "weak_motor"))
-    for body, noise in zip(bodies, smooth_noise(rng, 2, steps=8), strict=True):
-        action = np.clip(0.5 * noise, -1, 1)
-        state = np.r_[rng.normal(data.qpos, 2e-4), rng.normal(data.qvel, 4e-3)]
-        yield Step(0, body, state, action)
-        model.body("tool").mass = 1.0 if body == "payload" else 0.05
-        data.qfrc_applied = action * (2.0 if body == "weak_motor" else 8.0, 2.5)
-        mujoco.mj_step(model, data, nstep=20)
+    """The hanging arm: healthy, loaded, or weakened."""
+    return hanging_arm(rng, {"healthy": (0, 1), "payload": (0.95, 1), "weak_motor": (0, 0.25)})

@@ -10,17 +10,17 @@ import psutil
 import typer
 
 from benchmarks.report import print_table
-from benchmarks.speed import fleet, footprint, in_process, round_trip
+from benchmarks.speed import fleet, footprint, in_process, round_trip, sending
 from benchmarks.speed.measure import HEADER, Workload
 
 PARTS = {
     "learn": in_process.learn,
-    "arithmetic": in_process.arithmetic,
     "classic": in_process.classic,
     "round-trip": round_trip.round_trip,
     "frames": round_trip.frames,
     "send": round_trip.send,
     "rollouts": in_process.rollouts,
+    "sending": sending.sending,
     "fleet": fleet.fleet,
     "first-start": footprint.first_start,
     "start": footprint.start,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from websockets.asyncio.client import ClientConnection, connect
 
 from benchmarks.speed.measure import Workload
-from oeelm_client.frames import Ack, Learn, decode_reply, encode_binary, pack
+from oeelm_client.wire.frames import Ack, Learn, decode_reply, encode_binary, pack
 
 
 async def open_socket(url: str) -> ClientConnection:

@@ -1,4 +1,4 @@
-"""A bare FastAPI echo, on the same uvicorn, loop and WebSocket library as the server."""
+"""A bare Starlette echo, on the same uvicorn, loop and WebSocket library as the server."""
 
 import socket
 import subprocess
@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import uvicorn
-from fastapi import FastAPI, WebSocket, WebSocketDisconnect
+from starlette.applications import Starlette
+from starlette.routing import WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
-app = FastAPI()
 
-
-@app.websocket("/")
 async def echo(peer: WebSocket) -> None:
     await peer.accept()
     with suppress(WebSocketDisconnect):
@@ -33,6 +32,7 @@ def echo_server() -> Iterator[str]:
 
 
 if __name__ == "__main__":
+    app = Starlette(routes=[WebSocketRoute("/", echo)])
     config = uvicorn.Config(
         app, ws="websockets-sansio", ws_per_message_deflate=False, log_level="warning"
     )

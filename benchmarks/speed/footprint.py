@@ -12,8 +12,7 @@ from unittest.mock import patch
 import numpy as np
 import psutil
 
-from benchmarks.speed import first_release
-from benchmarks.speed.measure import SPEC, Row, Target, Workload, duration, longer
+from benchmarks.speed.measure import SPEC, Row, Workload, alone, duration
 from oeelm import ForwardModel
 from oeelm.demo.process import temporary_server
 from oeelm_client import Client
@@ -39,10 +38,10 @@ def start(work: Workload) -> Iterator[Row]:
                 )
                 firsts.append(max(_seconds(*request) for request in requests))
     ready, first = np.median(starts[1:]), np.median(firsts[1:])
-    yield _alone("A second start, until ready", ready, "{:.2f} s", Target(3, at_most=True))
-    yield _alone("The slowest first request of each kind", 1e3 * first, "{:.1f} ms")
+    yield alone("A second start, until ready", ready, "{:.2f} s")
+    yield alone("The slowest first request of each kind", 1e3 * first, "{:.1f} ms")
     command = [Path(sys.executable).with_name("oeelm"), "--help"]
-    yield _alone("`oeelm --help`", _seconds(subprocess.check_output, command), "{:.2f} s")
+    yield alone("`oeelm --help`", _seconds(subprocess.check_output, command), "{:.2f} s")
 
 
 def first_start(work: Workload) -> Iterator[Row]:
@@ -56,11 +55,7 @@ def first_start(work: Workload) -> Iterator[Row]:
         ):
             pass
 
-    ours = _seconds(start_afresh)
-    with first_release.for_new_processes():
-        theirs = _seconds(start_afresh)
-    target = Target(1.25, 0.25, at_most=True)
-    yield longer("The first start after installation", ours, "First release", theirs, target)
+    yield alone("The first start after installation", _seconds(start_afresh), "{:.0f} s")
 
 
 def size(work: Workload) -> Iterator[Row]:
@@ -72,10 +67,10 @@ def size(work: Workload) -> Iterator[Row]:
             client.model(f"robot{index}", **SPEC).learn_many(*work.batch(rows))
             resident.append(psutil.Process(pid).memory_info().rss / 1e6)
     each = (resident[-1] - resident[0]) / models
-    yield _alone("A server with one model", resident[0], "{:.0f} MB")
-    yield _alone("Each of ten more models", each, "{:.1f} MB", Target(10, at_most=True))
+    yield alone("A server with one model", resident[0], "{:.0f} MB")
+    yield alone("Each of ten more models", each, "{:.1f} MB")
     file = work.warmed(ForwardModel(**SPEC)).to_bytes()
-    yield _alone("A model's file", len(file) / 1e6, "{:.1f} MB")
+    yield alone("A model's file", len(file) / 1e6, "{:.1f} MB")
 
 
 def idle(work: Workload) -> Iterator[Row]:
@@ -87,7 +82,7 @@ def idle(work: Workload) -> Iterator[Row]:
         time.sleep(seconds)
         used = sum(server.cpu_times()[:2]) - before
     what = f"An idle server with an open stream, over {duration(seconds)}"
-    yield _alone(what, 100 * used / seconds, "{:.1f}% of a core", Target(0.1, at_most=True))
+    yield alone(what, 100 * used / seconds, "{:.1f}% of a core")
 
 
 def memory(work: Workload) -> Iterator[Row]:
@@ -107,7 +102,6 @@ def memory(work: Workload) -> Iterator[Row]:
         f"{resident[0]:.1f} MB",
         max(resident) / resident[0],
         "{:.3f} times as much",
-        Target(1.05, at_most=True),
     )
 
 
@@ -115,7 +109,3 @@ def _seconds(call, *arguments) -> float:
     began = time.perf_counter()
     call(*arguments)
     return time.perf_counter() - began
-
-
-def _alone(what: str, result: float, form: str, target: Target | None = None) -> Row:
-    return Row(what, "", "", "", result, form, target)

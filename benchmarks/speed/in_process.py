@@ -7,14 +7,12 @@ from contextlib import contextmanager
 from itertools import cycle, repeat
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from benchmarks.speed import first_release, peers
+from benchmarks.peers import GRIDS
 from benchmarks.speed.measure import (
     SPEC,
     WARM_UP,
     Row,
-    Target,
     Workload,
     faster,
     interleave,
@@ -23,65 +21,41 @@ from benchmarks.speed.measure import (
     typical,
 )
 from oeelm import ClassicLearner, ForwardModel
-from oeelm.learners.default import tuning
 from oeelm.model.served import ServedModel
 from tests.learners.classic.transcription import Transcription
 
 
+class OneAtATime:
+    """A peer with `learn` as a model has it. It is given its scales, and sees no past."""
+
+    def __init__(self, work: Workload, name: str) -> None:
+        states, actions, next_states = work.arrays
+        inputs = np.hstack((states, actions))
+        self._centre, self._spread = inputs.mean(axis=0), inputs.std(axis=0)
+        self._size, self._z = (next_states - states).std(axis=0), np.ones((1, inputs.shape[1] + 1))
+        regressor, grid = GRIDS[name]
+        self._regressor = regressor(self._z.size, len(self._size), **grid[0])
+
+    def learn(self, state, action, next_state):
+        self._z[0, :-1] = (np.concatenate((state, action)) - self._centre) / self._spread
+        change = self._regressor.learn(self._z, ((next_state - state) / self._size)[None])
+        return state + change[0] * self._size
+
+
 def learn(work: Workload) -> Iterator[Row]:
-    auto, outputs = work.warmed(ForwardModel(**SPEC, history="auto")), SPEC["state"]
-    spread, features = np.hstack(work.arrays[:2]).std(axis=0), auto.spec.features
-    contestants = (
-        (auto, 1000),
-        (peers.FourierRls(outputs, features, spread), 1000),
-        (peers.River(outputs, shared_scaler=True), 100),
-        (peers.River(outputs, shared_scaler=False), 100),
-        (peers.VowpalWabbit(outputs), 100),
-    )
-    blocks = [stopwatch(one.learn, work.samples(), calls) for one, calls in contestants]
-    with _one_core(), first_release.block("learn", work) as released:
-        seconds = interleave(work.sized(20), first_release.tasks(work)["learn"], released, *blocks)
-    ours, first, automatic, rls, trimmed, river, wabbit = map(typical, seconds)
+    """The peers are those whose accuracy is measured."""
+    models = [work.warmed(ForwardModel(**SPEC, history=history)) for history in ("auto", 0)]
+    blocks = [stopwatch(model.learn, work.samples(), 1000) for model in models]
+    blocks += [stopwatch(OneAtATime(work, name).learn, work.samples(), 200) for name in GRIDS]
+    with _one_core():
+        seconds = interleave(work.sized(20), *blocks)
+    ours, plain, *peers = map(typical, seconds)
     what = "Predict and learn one sample, in process"
-    yield faster(what, ours, "River", river, Target(10, 25))
-    yield faster(what, ours, "River, one scaler for all outputs", trimmed, None)
-    yield faster(what, ours, "Vowpal Wabbit", wabbit, None)
-    yield faster(what, ours, f"Compiled RLS, {features} features", rls, None)
-    yield longer(what, ours, "First release", first, Target(2.5, at_most=True))
-    what = 'The same with `history="auto"`'
-    yield longer(what, automatic, "`history=0`", ours, Target(3, 1.3, at_most=True))
-    yield longer(what, automatic, "First release, `history=0`", first, Target(6, at_most=True))
-    for which, calls in (("", seconds[0]), (', `history="auto"`', seconds[2])):
-        what, worst = f"The 99.9th percentile of `learn`{which}", np.percentile(calls, 99.9)
-        yield longer(what, worst, "Its mean", calls.mean(), Target(6, 2, at_most=True))
-
-
-def arithmetic(work: Workload) -> Iterator[Row]:
-    """A sample's products, set against the fastest that BLAS does any on one core."""
-    model, size = work.warmed(ForwardModel(**SPEC)), 1024
-    matrix = np.ones((size, size), np.float32)
-    blocks = (
-        stopwatch(model.learn, work.samples(), 1000),
-        stopwatch(np.matmul, repeat((matrix, matrix)), 3),
-    )
-    with _one_core(), threadpool_limits(1):
-        sample, product = map(typical, interleave(work.sized(20), *blocks))
-    ours, peak = _operations(model.spec) / sample / 1e9, 2 * size**3 / product / 1e9
-    rates = f"{ours:.0f} GFLOP/s", "A large product in BLAS", f"{peak:.0f} GFLOP/s"
-    yield Row("A sample's arithmetic", *rates, ours / peak, "{:.0%} of it")
-
-
-def _operations(spec) -> float:
-    """In the matrix products of a mean sample, without history. Smaller terms are left out."""
-    outputs, motors = len(spec.state), len(spec.action)
-    inputs, batch = outputs + motors + 1, tuning.FRESH * (1 + spec.rehearsals)
-    width = inputs + spec.features
-    hidden, readout, covariance = 2 * inputs * spec.features, 2 * outputs * width, 2 * width**2
-    step = 2 * batch * (hidden + readout) + inputs * hidden
-    step += tuning.OUTPUTS_A_TURN * (covariance + 4 * batch * width)
-    least_squares = (1.5 * covariance + readout) * (1 + 1 / tuning.STEADY_EVERY)
-    predictions = 4 * hidden + (5 + motors) * readout  # the live, the reference's and the trial's
-    return 2 * step / tuning.FRESH + least_squares + predictions
+    for name, theirs in zip(GRIDS, peers, strict=True):
+        yield faster(what, ours, name, theirs)
+    yield longer(what, ours, "`history=0`", plain)
+    worst = np.percentile(seconds[0], 99.9)
+    yield longer("The 99.9th percentile of `learn`", worst, "Its mean", seconds[0].mean())
 
 
 @contextmanager
@@ -105,18 +79,17 @@ def classic(work: Workload) -> Iterator[Row]:
     ]
     ours, theirs = (typical(seconds) / rows for seconds in interleave(work.sized(15), *blocks))
     what = "Classic learner, evolution, 100 features, a sample"
-    yield faster(what, ours, "NumPy transcription", theirs, Target(20, 50))
+    yield faster(what, ours, "NumPy transcription", theirs)
 
 
 def rollouts(work: Workload) -> Iterator[Row]:
     """Only the main thread shares a query among the cores, so another thread shows one core."""
-    ours = first_release.tasks(work)["rollouts"]
-    with first_release.block("rollouts", work) as released, ThreadPoolExecutor(1) as thread:
-        blocks = ours, lambda: thread.submit(ours).result(), released
-        shared, alone, theirs = map(typical, interleave(work.sized(30), *blocks))
-    what = "1,000 rollouts of 30 steps"
-    yield faster(what, shared, "First release", theirs, Target(1.25, 4))
-    yield faster(f"{what}, on one core", alone, "First release", theirs, None)
+    query = work.arrays[0][100], work.batch(30_000)[1].reshape(1000, 30, -1)
+    block = stopwatch(work.warmed(ForwardModel(**SPEC)).rollout, repeat(query), 1)
+    with ThreadPoolExecutor(1) as thread:
+        blocks = block, lambda: thread.submit(block).result()
+        shared, alone = map(typical, interleave(work.sized(30), *blocks))
+    yield faster("1,000 rollouts of 30 steps", shared, "On one core", alone)
 
 
 def scaling(work: Workload) -> Iterator[Row]:
@@ -139,7 +112,7 @@ def scaling(work: Workload) -> Iterator[Row]:
         ),
     )
     for what, seconds in zip(("channels", "features", "models, in turn"), others, strict=True):
-        yield longer(f"A sample at ten times the {what}", seconds, "The default", base, None)
+        yield longer(f"A sample at ten times the {what}", seconds, "The default", base)
     small = ServedModel.memory(usual.spec) / 1e6
     for what, model in (("channels", wide), ("features", large)):
         size = ServedModel.memory(model.spec) / 1e6

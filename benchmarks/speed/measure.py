@@ -11,7 +11,7 @@ from benchmarks.robots import record
 
 SPEC = {"state": 17, "action": 6}
 WARM_UP = 2000  # samples that a model learns before it is timed
-HEADER = ["Work", "Ours", "Beside", "Its figure", "Result", "Required", "Aim", "Holds"]
+HEADER = ["Work", "Ours", "Beside", "Its figure", "Result"]
 
 
 class Workload:
@@ -76,12 +76,6 @@ def duration(seconds: float) -> str:
     return f"{seconds * factor:.3g} {unit}"
 
 
-class Target(NamedTuple):
-    required: float
-    aim: float | None = None
-    at_most: bool = False
-
-
 class Row(NamedTuple):
     work: str
     ours: str
@@ -89,23 +83,20 @@ class Row(NamedTuple):
     theirs: str
     result: float
     form: str  # of the result, such as "{:.1f} times as fast"
-    target: Target | None = None
 
     def cells(self) -> list[str]:
-        judged = ["", "", ""]
-        if self.target:
-            required, aim, at_most = self.target
-            holds = self.result <= required if at_most else self.result >= required
-            bound = f"{'≤' if at_most else '≥'} {required:g}"
-            judged = [bound, f"{aim:g}" if aim else "", "yes" if holds else "**no**"]
-        return [*self[:4], self.form.format(self.result), *judged]
+        return [*self[:4], self.form.format(self.result)]
 
 
-def faster(work: str, ours: float, beside: str, theirs: float, target: Target | None) -> Row:
+def faster(work: str, ours: float, beside: str, theirs: float) -> Row:
     form = "{:.2f} times as fast"
-    return Row(work, duration(ours), beside, duration(theirs), theirs / ours, form, target)
+    return Row(work, duration(ours), beside, duration(theirs), theirs / ours, form)
 
 
-def longer(work: str, ours: float, beside: str, theirs: float, target: Target | None) -> Row:
+def longer(work: str, ours: float, beside: str, theirs: float) -> Row:
     form = "{:.3g} times as long"
-    return Row(work, duration(ours), beside, duration(theirs), ours / theirs, form, target)
+    return Row(work, duration(ours), beside, duration(theirs), ours / theirs, form)
+
+
+def alone(work: str, result: float, form: str) -> Row:
+    return Row(work, "", "", "", result, form)

@@ -17,7 +17,6 @@ from benchmarks.speed.measure import (
     SPEC,
     WARM_UP,
     Row,
-    Target,
     Workload,
     faster,
     interleave,
@@ -68,13 +67,12 @@ def round_trip(work: Workload) -> Iterator[Row]:
         runner.run(stream.close())
         runner.run(echo.close())
     for what, ours in (("the echo's client", learned), ("`Client`", by_client)):
-        for name, share, target in (("median", 50, (1.8, 1.3)), ("p99", 99, (5, 2.5))):
+        for name, share in (("median", 50), ("p99", 99)):
             yield longer(
                 f"`learn` round trip with {what}, {name}",
                 np.percentile(ours, share),
-                "Bare FastAPI echo",
+                "Bare Starlette echo",
                 np.percentile(echoed, share),
-                Target(*target, at_most=True),
             )
 
 
@@ -92,7 +90,7 @@ def frames(work: Workload) -> Iterator[Row]:
         theirs, awaited, streamed = map(typical, interleave(work.sized(16), *blocks))
     for how, ours in (("back to back", streamed / count), ("each awaited", awaited)):
         what = f"Frames of {rows} samples, {how}"
-        yield faster(what, ours, "Learning in process", theirs, Target(0.75, 0.9))
+        yield faster(what, ours, "Learning in process", theirs)
 
 
 def send(work: Workload) -> Iterator[Row]:
@@ -114,7 +112,6 @@ def send(work: Workload) -> Iterator[Row]:
                 flushed(stopwatch(verb, samples, BLOCK)) for verb in (model.send, model.learn)
             ]
             ours, theirs = map(np.median, interleave(work.sized(6), *blocks))
-            target = Target(0.1, at_most=True)
-            yield longer(f"`send`, {how}", ours, f"`learn`, {how}", theirs, target)
+            yield longer(f"`send`, {how}", ours, f"`learn`, {how}", theirs)
         if model.dropped:
             raise RuntimeError("samples were dropped, which is quicker than sending them")

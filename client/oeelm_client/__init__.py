@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from oeelm_client.errors import (
+from oeelm_client.core.errors import (
     AccessError,
     BusyError,
     ConflictError,
@@ -21,13 +21,16 @@ from oeelm_client.errors import (
 )
 
 if TYPE_CHECKING:
-    from oeelm_client.async_client import AsyncClient, AsyncRemoteModel
-    from oeelm_client.client import Client, RemoteModel
-    from oeelm_client.events import Body, Event
-    from oeelm_client.inverse import Inverse
-    from oeelm_client.local import LocalPredictor
-    from oeelm_client.predictor import Predictor
-    from oeelm_client.results import Feature, Linearization, Status
+    from oeelm_client.predictor.frozen import Predictor
+    from oeelm_client.predictor.inverse import Inverse
+    from oeelm_client.remote.async_client import AsyncClient, AsyncRemoteModel
+    from oeelm_client.remote.client import Client, RemoteModel
+    from oeelm_client.remote.local import LocalPredictor
+    from oeelm_client.wire.condition import Condition, Finding
+    from oeelm_client.wire.events import Body, Event
+    from oeelm_client.wire.health import Health, Motor, Suspect
+    from oeelm_client.wire.results import Feature, Linearization, Status
+    from oeelm_client.wire.versions import Version
 
 __all__ = [
     "AccessError",
@@ -36,11 +39,14 @@ __all__ = [
     "Body",
     "BusyError",
     "Client",
+    "Condition",
     "ConflictError",
     "DeadlineError",
     "DisconnectedError",
     "Event",
     "Feature",
+    "Finding",
+    "Health",
     "InputError",
     "Inverse",
     "LimitError",
@@ -48,6 +54,7 @@ __all__ = [
     "LocalPredictor",
     "ModelDeletedError",
     "ModelReplacedError",
+    "Motor",
     "NotFoundError",
     "OeelmError",
     "Predictor",
@@ -55,23 +62,28 @@ __all__ = [
     "Status",
     "StorageError",
     "StreamEndedError",
+    "Suspect",
     "UnavailableError",
+    "Version",
 ]
 
 # Imported on first use: the server and a local model use this package, but no HTTP client.
 _MODULES = {
-    "AsyncClient": "async_client",
-    "AsyncRemoteModel": "async_client",
-    "Client": "client",
-    "RemoteModel": "client",
-    "LocalPredictor": "local",
-    "Predictor": "predictor",
-    "Body": "events",
-    "Event": "events",
-    "Inverse": "inverse",
-    "Feature": "results",
-    "Linearization": "results",
-    "Status": "results",
+    "AsyncClient": "remote.async_client",
+    "AsyncRemoteModel": "remote.async_client",
+    "Client": "remote.client",
+    "RemoteModel": "remote.client",
+    "LocalPredictor": "remote.local",
+    "Predictor": "predictor.frozen",
+    "Body": "wire.events",
+    "Event": "wire.events",
+    "Inverse": "predictor.inverse",
+    **dict.fromkeys(("Condition", "Finding"), "wire.condition"),
+    **dict.fromkeys(("Health", "Motor", "Suspect"), "wire.health"),
+    "Feature": "wire.results",
+    "Linearization": "wire.results",
+    "Status": "wire.results",
+    "Version": "wire.versions",
 }
 
 if not TYPE_CHECKING:

@@ -157,8 +157,11 @@ class Router(Program):
 
     def start(self, node_ports: Sequence[int]) -> Self:
         servers = "".join(f"    server n{port} 127.0.0.1:{port}\n" for port in node_ports)
-        nodes = self.log_path.with_suffix(".cfg")
-        nodes.write_text("".join(f"backend {b} from {b}\n{servers}" for b in ("ready", "unready")))
+        backends = "ready from check_ready", "unready from check_alive"
+        return self.start_with("".join(f"backend {backend}\n{servers}" for backend in backends))
+
+    def start_with(self, list_of_nodes: str) -> Self:
+        (nodes := self.log_path.with_suffix(".cfg")).write_text(list_of_nodes)
         environment = os.environ | {"OEELM_ROUTER_ADDRESS": f"127.0.0.1:{self.port}"}
         self._spawn([find("haproxy"), "-db", "-f", ROUTER_CONFIG, "-f", nodes], env=environment)
         return self._wait_for(self._listens)

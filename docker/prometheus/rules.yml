@@ -1,40 +1,31 @@
-# A model's rules drop the label `instance`, so that they hold while it moves between the nodes
-# of a fleet, and while the series of two nodes overlap.
+# The server decides each model's condition, and these rules only say how long it must last.
+# They drop the label `instance`, so that they hold while a model moves between the nodes of a
+# fleet, and while the series of two nodes overlap.
 groups:
-  - name: oeelm-verdict
+  - name: oeelm-condition
     rules:
-      - record: model:oeelm_idle:seconds
-        expr: time() - max by (job, model) (oeelm_last_sample_timestamp_seconds)
+      - record: model:oeelm_condition
+        expr: max by (job, model, code, severity, channel) (oeelm_condition)
 
-      # The dashboard's answer to "can I trust this model now?". The first line that holds wins.
-      - record: model:oeelm_verdict:level
-        expr: |
-          6 + 0 * (
-            model:oeelm_idle:seconds > 5
-            and time() - max by (job, model) (oeelm_last_refusal_timestamp_seconds > 0) < 5
-          )
-          or 5 + 0 * (model:oeelm_idle:seconds > 30)
-          or 7 + 0 * max by (job, model) (oeelm_sensor_stuck)
-          or 4 + 0 * (max by (job, model) (oeelm_moving) == 0)
-          or 3 + 0 * (max by (job, model) (oeelm_skill) < 0)
-          or 2 + 0 * (max by (job, model) (increase(oeelm_body_changes_total[10s])) > 0)
-          or 1 + 0 * (max by (job, model) (oeelm_skill) < 0.5)
-          or 0 * max by (job, model) (oeelm_skill)
+      # Its skill and excitation are then those of an earlier time.
+      - record: model:oeelm_unmeasured
+        expr: max by (job, model) (oeelm_condition{code=~"silent|waiting|all_refused|starting|still"})
 
   - name: oeelm-alerts
     rules:
       - alert: OeelmWorseThanNoChange
-        expr: model:oeelm_verdict:level == 3
+        expr: max by (job, model) (model:oeelm_condition{code="no_skill"}) unless model:oeelm_unmeasured
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: '{{ $labels.model }} predicts its moving robot worse than "nothing changes"'
-          description: Do not plan with it. Check its channels, or import an earlier snapshot.
+          description: Do not plan with it. Check its channels, or restore an earlier version.
 
       - alert: OeelmRolloutsWorseThanNoChange
         expr: |
           max by (job, model, steps) (oeelm_horizon_skill) < 0
-          and on (job, model) model:oeelm_verdict:level <= 1
+          and on (job, model) model:oeelm_condition{code=~"low_skill|poor_rollouts"}
+          unless on (job, model) model:oeelm_unmeasured
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -43,27 +34,23 @@ groups:
 
       # Half a minute gives a false alarm time to be withdrawn.
       - alert: OeelmBodyChanged
-        expr: |
-          time() - max by (job, model, channel) (
-            oeelm_body_event_timestamp_seconds{kind="changed"}
-            or oeelm_body_event_timestamp_seconds{kind="returned", channel!=""}
-          ) < 600
+        expr: max by (job, model, channel) (model:oeelm_condition{code="changed"})
         for: 30s
         labels: {severity: warning}
         annotations:
           summary: >-
-            {{ $labels.model }} responds differently{{ with $labels.channel }} to {{ . }}{{ end }}
-          description: "`oeelm models events` says since when, and how strongly."
+            {{ $labels.model }} differs from its baseline{{ with $labels.channel }}: {{ . }}{{ end }}
+          description: "`oeelm models health` says since when, and how strongly."
 
       - alert: OeelmSensorStuck
-        expr: max by (job, model, channel) (oeelm_sensor_stuck) == 1
+        expr: max by (job, model, channel) (model:oeelm_condition{code="sensor_stuck"})
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.model }} has a stuck sensor: {{ $labels.channel }}"
           description: Its value stays the same while the robot should have moved it.
 
       - alert: OeelmSensorMissing
-        expr: max by (job, model, channel) (oeelm_sensor_missing_samples) > 100
+        expr: max by (job, model, channel) (model:oeelm_condition{code="missing", severity="warning"})
         for: 1m
         labels: {severity: warning}
         annotations:
@@ -73,15 +60,19 @@ groups:
       - alert: OeelmActionNotExcited
         expr: |
           max by (job, model, channel) (oeelm_excitation) < 0.01
-          and on (job, model) model:oeelm_verdict:level <= 1
+          unless on (job, model) model:oeelm_unmeasured
         for: 10m
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.model }} cannot learn the effect of {{ $labels.channel }}"
           description: It hardly varies, or follows from the state and the other actions. Add dither.
 
+      # A model is silent from half a minute after its last sample.
       - alert: OeelmRobotSilent
-        expr: model:oeelm_idle:seconds > 120 and on (job, model) oeelm_learning == 1
+        expr: |
+          max by (job, model) (model:oeelm_condition{code=~"silent|waiting"})
+          unless on (job, model) model:oeelm_condition{code="paused"}
+        for: 90s
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.model }} has had no sample for two minutes"
@@ -110,12 +101,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} could not load a model"
-          description: "`oeelm models list` names it. Import its last export."
+          description: "`oeelm models list` names it. Restore a version, or import an export."
 
       - alert: OeelmDown
-        expr: up{job="oeelm"} == 0
+        expr: up{job="oeelm"} == 0 or absent(up{job="oeelm"})
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot be scraped"
+          summary: '{{ or $labels.instance "oeelm" }} cannot be scraped'
           description: The server is down, or Prometheus has the wrong token.

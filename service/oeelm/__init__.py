@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from oeelm.learners.classic import ClassicLearner
     from oeelm.model import ForwardModel
-    from oeelm_client.errors import InputError, OeelmError
-    from oeelm_client.events import Body, Event
-    from oeelm_client.inverse import Inverse
-    from oeelm_client.predictor import Predictor
-    from oeelm_client.results import Feature, Linearization, Status
+    from oeelm_client.core.errors import InputError, OeelmError
+    from oeelm_client.predictor.frozen import Predictor
+    from oeelm_client.predictor.inverse import Inverse
+    from oeelm_client.wire.events import Body, Event
+    from oeelm_client.wire.health import Health, Motor, Suspect
+    from oeelm_client.wire.results import Feature, Linearization, Status
 
 __all__ = [
     "Body",
@@ -18,23 +19,27 @@ __all__ = [
     "Event",
     "Feature",
     "ForwardModel",
+    "Health",
     "InputError",
     "Inverse",
     "Linearization",
+    "Motor",
     "OeelmError",
     "Predictor",
     "Status",
+    "Suspect",
 ]
 
 # Imported on first use, so that the command line starts without Numba.
 _HOMES = {
     "ClassicLearner": "oeelm.learners.classic",
     "ForwardModel": "oeelm.model",
-    "Inverse": "oeelm_client.inverse",
-    "Predictor": "oeelm_client.predictor",
-    **dict.fromkeys(("InputError", "OeelmError"), "oeelm_client.errors"),
-    **dict.fromkeys(("Body", "Event"), "oeelm_client.events"),
-    **dict.fromkeys(("Feature", "Linearization", "Status"), "oeelm_client.results"),
+    "Inverse": "oeelm_client.predictor.inverse",
+    "Predictor": "oeelm_client.predictor.frozen",
+    **dict.fromkeys(("InputError", "OeelmError"), "oeelm_client.core.errors"),
+    **dict.fromkeys(("Body", "Event"), "oeelm_client.wire.events"),
+    **dict.fromkeys(("Health", "Motor", "Suspect"), "oeelm_client.wire.health"),
+    **dict.fromkeys(("Feature", "Linearization", "Status"), "oeelm_client.wire.results"),
 }
 
 

@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from benchmarks.accuracy import ablation, logs, product, scoring
 from benchmarks.accuracy.__main__ import main
-from benchmarks.accuracy.peers import new_peer
-from benchmarks.accuracy.peers.rls import Rls
+from benchmarks.peers import new_peer
+from benchmarks.peers.rls import Rls
 from benchmarks.robots.log import Log
 from oeelm import InputError
 

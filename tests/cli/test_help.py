@@ -1,3 +1,6 @@
+import tomllib
+from pathlib import Path
+
 import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
@@ -15,3 +18,8 @@ def commands(group, *words):
 def test_every_command_has_help(words):
     result = CliRunner().invoke(app, [*words, "--help"], catch_exceptions=False)
     assert (result.exit_code, "Usage:" in result.output) == (0, True)
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert CliRunner().invoke(app, ["--version"]).output == f"oeelm {project['version']}\n"

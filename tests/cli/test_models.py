@@ -33,10 +33,27 @@ def test_export_delete_and_import_bring_a_model_back(server, name, models, tmp_p
     assert models("export", name, file).exit_code == 0
     assert ForwardModel.load(file).samples == 123
     assert models("delete", name).exit_code == 0
-    assert name not in models("list", "--json").output
+    assert name not in str(json.loads(models("list", "--json").output)["models"])
     assert "at 123 samples" in models("import", name, file).output
     assert json.loads(models("show", name, "--json").output)["samples"] == 123
     assert snapshot(server, name) == expected
+
+
+def test_a_deletion_and_an_import_are_undone_unless_purged(server, name, models, tmp_path):
+    expected = fed(server, name, 123).to_bytes()
+    assert models("versions", name).output == "No versions yet\n"
+    assert f"oeelm models restore {name}" in models("delete", name).output
+    assert f"Deleted: {name}" in models("list").output
+    assert "at 123 samples" in models("restore", name).output
+    ForwardModel(state=1).save(tmp_path / "other")
+    models("import", name, tmp_path / "other")
+    assert re.search(r"123 +delete .*\n.* 123 +import", models("versions", name).output)
+    last = json.loads(models("versions", name, "--json").output)[-1]["id"]
+    assert "a newer model" in models("restore", name).output
+    assert models("restore", name, last).exit_code == 0
+    assert snapshot(server, name) == expected
+    assert models("delete", name, "--purge").output == f"Deleted {name}\n"
+    assert "there is no model named" in models("restore", name).output
 
 
 def test_a_channels_name_is_shown_as_text(server, name, models):
@@ -93,7 +110,7 @@ def test_show_and_list_tell_of_a_dead_sensor_and_of_the_body(server, name, model
     assert "refused 7 last_refusal channel 'torque' of action" in shown
     assert "body_name [b]gripper" in shown
     assert "horizon_skill, 30 steps" in shown
-    assert re.search(r" dq \S+ 7\b", shown)
+    assert re.search(r" dq \S+ \S+ 7\b", shown)
     assert re.search(rf"{name} .* 7 +\S+ +\[b]gripper", models("list").output)
 
 

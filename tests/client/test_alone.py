@@ -26,7 +26,7 @@ for name in {[module.name for module in modules]}:
         importlib.import_module(name)
     except ModuleNotFoundError as error:
         assert error.name in {NEED_AN_EXTRA}, name
-assert not {{"oeelm", "numba", "fastapi", "pydantic"}} & set(sys.modules)
+assert not {{"oeelm", "numba", "starlette", "pydantic"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
 

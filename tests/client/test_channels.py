@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from oeelm_client.channels import Channels
-from oeelm_client.errors import InputError
-from oeelm_client.frames import unpack
+from oeelm_client.core.channels import Channels
+from oeelm_client.core.errors import InputError
+from oeelm_client.wire.frames import unpack
 
 CHANNELS = Channels(["q", "dq"], ["u"], history=2)
 S, A = [0.0, 0.0], [0.0]

@@ -12,13 +12,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 from oeelm import ForwardModel
-from oeelm.model import ModelSpec
 from oeelm_client import AsyncClient, AsyncRemoteModel, Client, InputError, RemoteModel
+from oeelm_client.wire import verbs
+from oeelm_client.wire.settings import SETTINGS
 from tests.client.clients import CAR, SPEC, drive, rows_of, swings
 
 GOOD = [0.1, 0.2], [0.3], [0.4, 0.5]
-VERBS = ["learn", "learn_many", "predict", "rollout", "linearize", "status", "features", "save"]
-VERBS += ["events", "bodies", "set_body", "rename_body", "inverse"]
+VERBS = ["learn", "learn_many", "predict", "rollout", "linearize", "inverse", "status", "save"]
+VERBS += verbs.VERBS
 
 
 def parameters(function):
@@ -33,8 +34,8 @@ def test_arguments_are_those_of_the_local_model(remote, verb):
 
 @pytest.mark.parametrize("client", [Client, AsyncClient])
 def test_an_editor_sees_every_setting(client):
-    shown = inspect.signature(client.model).parameters.keys() - {"self", "name", "others"}
-    assert shown == ModelSpec.model_fields.keys()
+    shown = inspect.signature(client.model).parameters.keys() - {"self", "name"}
+    assert shown == SETTINGS.keys()
 
 
 def give(model, samples):

@@ -38,7 +38,7 @@ def test_cuts_and_stalls_leave_the_model_bit_for_bit(connect, server, name, tmp_
     samples, local = swings(2000), ForwardModel(**SPEC)
     local.learn_many(*samples)
     with (
-        Proxy(server.port, budget=(1500, 20_000), stall_every=7) as proxy,
+        Proxy(server.port, budget=(1500, 14_000), stall_every=7) as proxy,
         connect(proxy.url, timeout=2) as client,
     ):
         arm = attach(client, name)

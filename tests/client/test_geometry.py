@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from oeelm_client import geometry
+from oeelm_client.core import geometry
 
 rng = np.random.default_rng(0)
 P, Q = (1.02 * q / np.linalg.norm(q, axis=1, keepdims=True) for q in rng.normal(size=(2, 20, 4)))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.client.clients import rows_of, swings
 
-PAGE = Path(__file__).parents[2] / "docs" / "client.md"
+PAGE = Path(__file__).parents[2] / "docs" / "how-to/client.md"
 
 
 def test_the_examples_run(server, name):

@@ -11,7 +11,7 @@ import pytest
 from websockets.server import ServerProtocol
 
 from oeelm_client import DisconnectedError, InputError, OeelmError, UnavailableError
-from oeelm_client.errors import error_for
+from oeelm_client.core.errors import error_for
 
 SPEC = {"state": ["x"], "action": [], "angles": [], "quaternions": [], "history": 0, "colour": 1}
 DESCRIPTION = {"name": "arm", "generation": "g", "spec": SPEC, "samples": 0}
@@ -138,7 +138,7 @@ def test_a_web_page_is_not_taken_for_a_server(connect, later):
 
 
 def test_each_documented_code_of_bad_input_is_known():
-    page = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference/protocol.md").read_text()
     rows = re.findall(r"^\| (`.*`) \| 422 \|", page, re.MULTILINE)
     codes = re.findall(r"`(\w+)`", " ".join(rows))
     assert "not_finite" in codes

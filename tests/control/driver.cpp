@@ -29,6 +29,9 @@ int main(int count, char **paths) {
             if (!(std::cin >> number)) return 0;
         double *state = in.data(), *action = state + S, *states = action + A;
         double *actions = states + K * S, *d = out.data() + 2 * S;
+#ifdef WITHOUT_PAST
+        states = actions = nullptr;
+#endif
         oeelm_step(&weights, &work, state, action, K ? states : nullptr, K ? actions : nullptr, &out[0]);
         oeelm_linearize(&weights, &work, state, action, states, actions, &out[S], d, nullptr, nullptr, nullptr);
         oeelm_linearize(&weights, &work, state, action, states, actions, nullptr, nullptr, d + S * S,

@@ -7,11 +7,18 @@ import numpy as np
 from oeelm import ForwardModel
 from tests.model import systems
 
+
+def car_in_degrees(count):
+    states, actions, next_states = systems.car(count)
+    units = [1, 1, 180 / np.pi, 1, 1, 1]
+    return systems.Stream(states * units, actions, next_states * units)
+
+
 KINDS = {
     "linear": (systems.LINEAR, systems.linear, 0),
     "pendulum": (systems.PENDULUM, systems.pendulum, "auto"),
-    "satellite": (systems.SATELLITE, systems.satellite, 2),
-    "car": (systems.CAR, systems.car, "auto"),
+    "satellite": (systems.SATELLITE | {"angles": {"wheel": np.pi}}, systems.satellite, 2),
+    "car": (systems.CAR | {"angles": {"yaw": 360}}, car_in_degrees, "auto"),
     "drone": (systems.DRONE, systems.drone, 1),
     "rover": (systems.ROVER, systems.drone, 1),
 }

@@ -17,7 +17,7 @@ def call(function, state, action, weights, past):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_function_built_before_learning_takes_later_weights(kind):
     model, _ = learned(kind)
-    function, first = ForwardModel(**model.spec.model_dump()).predictor().to_casadi()
+    function, first = ForwardModel(**model.spec.as_dict()).predictor().to_casadi()
     predictor = model.predictor()
     assert first.shape == predictor.weights().shape
     for state, action, past in points(kind):
@@ -38,6 +38,14 @@ def test_derivatives_are_finite_and_lead_back_from_far_away(kind):
         d_action, hessian = derivatives(at, pushed, weights, *(before if past else ()))
         assert np.isfinite(hessian.full()).all()
         assert np.abs(d_action.full()).max(axis=0).min() > 0
+
+
+def test_a_call_without_a_past_gets_the_prediction_without_one():
+    predictor, (state, action, _) = learned("car")[0].predictor(), next(points("car"))
+    function, weights = predictor.to_casadi()
+    by_name = function(state=state, action=action, weights=weights)["next_state"]
+    for found in function(state, action, weights), by_name:
+        assert np.allclose(found.full().ravel(), predictor.step(state, action), rtol=0, atol=1e-10)
 
 
 def test_derivatives_are_finite_before_any_learning():

@@ -27,7 +27,7 @@ def blocks(page, languages):
 def test_the_walk_through_ends_on_the_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names, turned = {}, None
-    for language, code in blocks("walkthrough.md", "sh|python"):
+    for language, code in blocks("getting-started/walkthrough.md", "sh|python"):
         if language == "python":
             exec(code, names)
             if "rollout(" in code and turned is None:  # twins of the car that is asked about
@@ -51,7 +51,7 @@ def test_the_walk_through_ends_on_the_path(tmp_path, monkeypatch):
 
 def test_the_casadi_examples_run():
     names = {}
-    exec("\n".join(code for _, code in blocks("export.md", "python")), names)
+    exec("\n".join(code for _, code in blocks("how-to/export.md", "python")), names)
     assert names["plan"].shape == (10,)
 
 
@@ -61,7 +61,7 @@ def test_the_cpp_example_runs(tmp_path):
     model.learn_many(*systems.pendulum(300))
     predictor = model.predictor()
     write_c(predictor, tmp_path, steady=False)
-    (tmp_path / "main.cpp").write_text(blocks("export.md", "cpp")[0][1])
+    (tmp_path / "main.cpp").write_text(blocks("how-to/export.md", "cpp")[0][1])
     command = "gcc -c oeelm.c && g++ main.cpp oeelm.o && ./a.out"
     output = subprocess.check_output(command, shell=True, cwd=tmp_path, text=True)
     linear = predictor.linearize([0.1, 0], [1])

@@ -37,8 +37,10 @@ def test_it_can_be_watched_until_it_is_interrupted(tmp_path):
             address = next(line for line in demo.stdout if "Watch it at" in line).split()[-1]
             assert address.endswith("/#/models/demo")
             assert "<title>oeelm" in httpx.get(address, trust_env=False).text
-            before_repair = takewhile(lambda line: "Sample 4000" not in line, demo.stdout)
-            assert any(re.search("The model says: .*elbow_motor", line) for line in before_repair)
+            for end, named in ((2000, False), (4000, True), (6000, False), (8000, True)):
+                phase = takewhile(lambda line, end=end: f"Sample {end}:" not in line, demo.stdout)
+                said = "".join(phase)
+                assert bool(re.search(r"says: Motor \w+: elbow_motor", said)) == named, said
         finally:
             os.killpg(demo.pid, signal.SIGINT)  # as Ctrl-C does, to the server too
         assert "Traceback" not in demo.communicate(timeout=60)[0]
@@ -50,7 +52,7 @@ def test_the_endless_robot_outlives_its_model_and_stops_on_a_signal(server, name
     def samples():
         return server.http.get(f"/v1/models/{name}").json().get("samples", 0)
 
-    server.http.put(f"/v1/models/{name}", json=SETTINGS)  # with another history than the demo's
+    server.http.put(f"/v1/models/{name}", json=SETTINGS | {"history": 0})  # not the demo's own
     command = [*DEMO, "--url", server.url, "--model", name, "--speed", "30"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as robot:
         try:

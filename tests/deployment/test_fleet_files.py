@@ -89,6 +89,9 @@ def test_the_chart_is_valid_and_its_parts_find_each_other(tmp_path):
     (tmp_path / "nodes.cfg").write_text(config["nodes.cfg"])
     names = [f"oeelm-node-{n}.oeelm-node.robots.svc.cluster.local:8000" for n in range(5)]
     assert servers_of(tmp_path / "nodes.cfg") == names
+    shared = re.compile(r"^(?:backend| +hold) .*", re.MULTILINE)  # what `test_router.py` runs
+    composed = (DEPLOY / "compose-nodes.cfg").read_text()
+    assert shared.findall(config["nodes.cfg"]) == shared.findall(composed)
 
     nodes, router = objects["StatefulSet", "oeelm-node"], objects["Deployment", "oeelm-router"]
     for service, pods in (("oeelm-node", nodes), ("oeelm", router)):
@@ -106,6 +109,14 @@ def test_the_chart_is_valid_and_its_parts_find_each_other(tmp_path):
         "max_memory_bytes": "8000000000",
         "shortcut": "false",
     }
+
+
+def test_an_update_waits_out_the_caches_of_dns_while_the_routers_see_the_node():
+    objects = rendered(VALUES)
+    (node,) = objects["StatefulSet", "oeelm-node"]["spec"]["template"]["spec"]["containers"]
+    probe = node["readinessProbe"]
+    assert probe["periodSeconds"] * (probe["successThreshold"] - 1) >= 45
+    assert objects["Service", "oeelm-node"]["spec"]["publishNotReadyAddresses"]
 
 
 @pytest.mark.parametrize("absent", VALUES)

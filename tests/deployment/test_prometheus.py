@@ -38,5 +38,5 @@ def test_those_tests_see_each_alert_fire_and_then_clear():
 
 
 def test_the_docs_list_exactly_the_alerts():
-    listed = re.findall(r"^\| `(Oeelm\w+)`", (ROOT / "docs/metrics.md").read_text(), re.M)
+    listed = re.findall(r"^\| `(Oeelm\w+)`", (ROOT / "docs/reference/metrics.md").read_text(), re.M)
     assert listed == [rule["alert"] for rule in RULES if "alert" in rule]

@@ -1,52 +1,29 @@
 """Robots that stream to a fleet, and what their models must come to."""
 
-import importlib
 import itertools
-import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
-from functools import cache
-from pathlib import Path
-from unittest import mock
 
 import httpx
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-import oeelm_client
 from oeelm import ForwardModel
+from oeelm_client import Client
 from tests.server.wire import OWN, SPEC, swing
 from tests.serving import wait_until
 
-WHEEL = next((Path(__file__).parents[1] / "client" / "released").glob("*.whl"))
 VERBS = ("send", "learn", "learn_many")
-
-
-@cache
-def released_client():
-    """The first release's `oeelm_client`, loaded beside today's."""
-    ours = {name: module for name, module in sys.modules.items() if name.startswith("oeelm_client")}
-    with mock.patch.object(sys, "path", [str(WHEEL), *sys.path]):
-        for name in ours:
-            del sys.modules[name]
-        try:
-            package = importlib.import_module("oeelm_client")
-            assert WHEEL.name in sys.modules[package.Client.__module__].__file__
-        finally:
-            for name in [name for name in sys.modules if name.startswith("oeelm_client")]:
-                del sys.modules[name]
-            sys.modules.update(ours)
-    return package
 
 
 class Robot(threading.Thread):
     """Gives its model `rate` frames a second, whatever happens to the fleet."""
 
-    def __init__(self, package, url, prefix, number, rate):
+    def __init__(self, url, prefix, number, rate):
         super().__init__(name=f"{prefix}-{number}", daemon=True)
-        self.client = package.Client(url)
-        self.client.models()  # the first release retries only a server that it has reached
+        self.client = Client(url)
+        self.client.models()  # a client retries only a server that it has reached
         self.remote = self.client.model(self.name, **SPEC)
         self.sent, self.error, self.stopping = [], None, threading.Event()
         self._verb, self._period = VERBS[number % 3], 1 / rate
@@ -82,9 +59,8 @@ class Robot(threading.Thread):
 
 @contextmanager
 def streaming(url, count, rate=10, prefix="robot"):
-    """Every other robot has the first release's client. At the end their models are compared."""
-    packages = itertools.cycle([oeelm_client, released_client()])
-    robots = [Robot(next(packages), url, prefix, number, rate) for number in range(count)]
+    """At the end, the robots' models are compared."""
+    robots = [Robot(url, prefix, number, rate) for number in range(count)]
     try:
         for robot in robots:
             robot.start()

@@ -5,18 +5,26 @@
 
 import asyncio
 import shutil
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
 from typer.testing import CliRunner
 
 from deploy.local.programs import free_port
 from oeelm.cli import app
-from oeelm.store import Store
+from oeelm.model import ServedModel
+from oeelm.store import DataFolder, Limits, Store
 from oeelm.store.database import Database, schema
 from oeelm.store.database import database as database_module
-from oeelm_client.errors import InputError, NotFoundError, StorageError, UnavailableError
-from tests.server.wire import swing
+from oeelm.store.transfer import copy_models
+from oeelm_client.core.errors import (
+    InputError,
+    LimitError,
+    NotFoundError,
+    StorageError,
+    UnavailableError,
+)
+from tests.server.wire import SPEC, swing
 from tests.store.stores import assert_holds, checkpoint, describe, feed, put_newer, run, until
 from tests.store.test_formats import FOLDER
 
@@ -54,7 +62,7 @@ def learn_next(stored, fed):
     """One more sample of the pendulum's, without waiting for its commit."""
     count = stored.model.samples
     row = stored.model.channels.check_sample(*(part[count] for part in swing(count + 1)))
-    stored.learn_one(fed, fed.position.last_seq + 1, row, fed.source, None)
+    stored.learn_now(fed, fed.position.last_seq + 1, [row], [fed.source], [None])
     return stored.pending()
 
 
@@ -115,14 +123,15 @@ def test_a_model_stays_for_its_tenure(database, monkeypatch, sql):
     assert outcomes == ["StoredModel", "UnavailableError"]
 
 
-def test_a_node_whose_lease_has_run_out_asks_before_it_answers(database):
+def test_a_former_holder_answers_nothing_from_its_old_copy(database):
     async def work(old, new):
         stale = await feed(old, "arm", 5)
         for task in old.storage._node._tasks[1:]:
             task.cancel()
         await feed(new, "arm", 8)
-        stale.writer.confirmed -= 2
-        assert (await old.fetch("arm")).model.samples == 8
+        assert await stale.pending() is False  # what a stream's prediction waits for
+        await feed(old, "arm", 8), await feed(new, "arm", 9)
+        assert (await old.fetch("arm")).model.samples == 9
 
     with_nodes(database, 2, work)
 
@@ -157,14 +166,71 @@ def test_nothing_is_left_of_a_checkpointed_journal_or_a_deleted_model(database, 
         await checkpoint(await feed(holder, "arm", 5))
         assert sql("SELECT count(*) FROM oeelm_journal") == "0"
         await feed(holder, "arm", 9)
-        await other.delete("arm")
+        await other.delete("arm", purge=True)
         await until(lambda: not holder.models)
         with pytest.raises(NotFoundError):
             await holder.fetch("arm")
 
     with_nodes(database, 2, work)
-    for table in ("models", "checkpoints", "journal", "descriptions"):
+    for table in ("models", "checkpoints", "pieces", "journal", "descriptions", "copies"):
         assert sql(f"SELECT count(*) FROM oeelm_{table}") == "0"
+
+
+def test_a_file_is_stored_in_pieces_of_which_only_the_latest_stay(database, sql, monkeypatch):
+    async def work(store):
+        await checkpoint(await feed(store, "arm", 5))
+        await checkpoint(await feed(store, "arm", 9))
+
+    monkeypatch.setattr("oeelm.store.database.writer.PIECE", 50_000)
+    run(database, work)
+    assert_holds(store := run(database), "arm", 9)
+    size = len(store.models["arm"].model.to_bytes())
+    assert sql("SELECT max(length(data)), sum(length(data)) FROM oeelm_pieces") == f"50000|{size}"
+    assert sql("SELECT max(length(data)) FROM oeelm_copies") == "50000"
+
+
+def test_a_node_makes_room_for_a_model_or_leaves_it_to_its_holder(database, monkeypatch):
+    def enforce(limit, amount):
+        if limit == "max_memory_bytes" and amount > 2.5 * each:
+            raise LimitError("OEELM_MAX_MEMORY_BYTES")
+
+    async def work(small, large):
+        large._enforce = Limits().enforce
+        for name in "abc":
+            await feed(large, name, 1)
+        feeds = [await (await small.fetch(name)).attach("run", lambda _: None) for name in "ab"]
+        with pytest.raises(UnavailableError, match=r"no room .*OEELM_MAX_MEMORY_BYTES"):
+            await small.fetch("c")
+        await large.confirm()
+        assert list(large.models) == ["c"]
+        small.models["a"].positions.detach(feeds[0])
+        await small.fetch("c")
+        assert list(small.models) == ["b", "c"]
+
+    each = ServedModel.memory(ServedModel(**SPEC).spec)
+    monkeypatch.setattr("oeelm.store.residents._SPARE_SECONDS", 0.0)
+    with_nodes(database, 2, work, limits=Limits(enforce=enforce))
+
+
+def test_a_database_that_takes_no_new_rows_is_not_ready_until_it_does(database, sql, caplog):
+    async def work(store):
+        stored = await feed(store, "arm", 3)
+        fed = await stored.attach("run", lambda _: None)
+        sql(
+            "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS"
+            " $$BEGIN RAISE 'No space left' USING ERRCODE = 'disk_full'; END$$; CREATE TRIGGER"
+            " refuse BEFORE INSERT ON oeelm_journal FOR EACH ROW EXECUTE FUNCTION refuse()"
+        )
+        assert await learn_next(stored, fed) is False
+        await asyncio.sleep(2)
+        assert "No space left" in store.failure
+        assert "The database answers" not in caplog.text
+        sql("DROP TRIGGER refuse ON oeelm_journal")
+        await until(lambda: not store.failure)
+        await feed(store, "arm", 5)
+
+    with_nodes(database, 1, work)
+    assert sql("SELECT count(*) FROM oeelm_journal WHERE model = 0") == "0"
 
 
 def test_damage_is_kept_aside_and_a_newer_file_is_left_alone(database, sql):
@@ -176,7 +242,7 @@ def test_damage_is_kept_aside_and_a_newer_file_is_left_alone(database, sql):
 
     run(database, work)
     sql("DELETE FROM oeelm_journal WHERE model = 1 AND segment = 2")
-    sql("UPDATE oeelm_checkpoints SET file = substring(file for 5000) WHERE model = 2")
+    sql("UPDATE oeelm_pieces SET data = substring(data for 5000) WHERE model = 2")
     store = run(database)
     assert [damage.name for damage in store.damage] == ["flipped", "gap"]
     assert_holds(store, "gap", 1)
@@ -235,6 +301,25 @@ def state_of(store):
     }
 
 
+def test_robots_wait_for_an_interrupted_import_which_then_goes_on(database, tmp_path):
+    async def copy(most):
+        with closing(DataFolder(tmp_path)) as source, closing(Database(database, False)) as target:
+            copies = copy_models(source, target, describe)
+            return [await anext(copies) for _ in range(most)]
+
+    async def work(node):
+        assert await copy(1) == [("a", False)]
+        await feed(node, "a", 9)
+        with pytest.raises(UnavailableError, match="run it again"):
+            await feed(node, "z", 9)  # which would otherwise create it anew
+        assert await copy(2) == [("a", True), ("z", False)]
+        assert [(await node.fetch(name)).model.samples for name in "az"] == [9, 4]
+
+    for name in "az":
+        run(tmp_path, lambda store, name=name: feed(store, name, 4))
+    with_nodes(database, 1, work)
+
+
 def test_a_data_folder_goes_into_the_database_and_comes_back(database, tmp_path, sql):
     def fleet(*arguments):
         result = CliRunner().invoke(
@@ -243,7 +328,7 @@ def test_a_data_folder_goes_into_the_database_and_comes_back(database, tmp_path,
         return result.exit_code, result.output
 
     async def tell(store):
-        await store.models["arm"].set_body("gripper")
+        await store.models["arm"].command("set_body", {"name": "gripper"})
         return store
 
     data, back = tmp_path / "data", tmp_path / "back"

@@ -219,7 +219,9 @@ def test_the_loss_of_a_synchronously_replicated_primary_loses_no_sample(fleet):
             standby.stop()
             waiting = "SELECT count(*) > 3 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
             wait_until(lambda: primary.sql(waiting) == "t")
-            time.sleep(0.5)
+            time.sleep(9)  # in which each node tries again twice
+            abandoned = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+            assert primary.sql(f"{abandoned} AND query_start < now() - interval '4 s'") == "0"
             primary.stop(signal.SIGQUIT)
             fleet.database = standby.start()
             standby.sql("SELECT pg_promote()")

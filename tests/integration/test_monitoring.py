@@ -56,11 +56,11 @@ def test_the_damage_shows_in_the_error_series(stack, robot):
 
 
 def test_a_learned_model_is_trusted(stack, robot):
-    assert wait_until(lambda: stack.query(f'model:oeelm_verdict:level{{model="{robot}"}} == 0'))
+    assert wait_until(lambda: stack.query(f'oeelm_condition_level{{model="{robot}"}} == 0'))
 
 
 def test_a_refused_sample_fires_its_alert(stack, robot):
-    alerts = f'ALERTS{{model="{robot}", alertstate="firing"}}'
+    alerts = f'ALERTS{{model="{robot}", alertstate="firing", alertname!="OeelmBodyChanged"}}'
     assert stack.query(alerts) == []
     headers = {"Authorization": f"Bearer {stack.token}"}
     address = f"ws{stack.url.removeprefix('http')}/v1/models/{robot}/stream"

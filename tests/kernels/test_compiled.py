@@ -70,7 +70,7 @@ def test_the_model_and_each_learner_compile_apart():
         "classic": "learners/classic/scaled_update.py",
     }
     for part, entry in entries.items():
-        folders = {file.parent.name for file in cache.sources(PACKAGE / entry)}
+        folders = {name for file in cache.sources(PACKAGE / entry) for name in file.parts[-3:-1]}
         assert folders & entries.keys() == {part}
 
 

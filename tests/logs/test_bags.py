@@ -9,9 +9,9 @@ import pytest
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from oeelm.logs.options import LogOptions
-from oeelm.logs.overview import overview
 from oeelm.logs.reading import read_logs
-from oeelm_client.errors import InputError
+from oeelm.logs.suggest.overview import overview
+from oeelm_client.core.errors import InputError
 from tests.logs.writing import START, BagWriter
 
 JOINTS = ["elbow", "shoulder", "wrist"]
@@ -317,5 +317,5 @@ def test_the_suggestion_leaves_out_scans_and_what_never_changes(bag):
     command = overview([bag.write()], LogOptions()).command
     assert command.partition(" --")[2] == (
         "state '/joint_states.position.*' --state '/joint_states.velocity.*' "
-        "--action '/cmd_vel.linear.*' --history auto"
+        "--action '/cmd_vel.linear.*'"
     )

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from oeelm.logs import delimited
+from oeelm.logs.formats import delimited
 from oeelm.logs.options import LogOptions
 from oeelm.logs.reading import read_logs
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 
 VALUES = np.random.default_rng(0).normal(size=(40, 3)).round(5)
 HEADER = "t,q,dq,u\n"
@@ -148,7 +148,6 @@ def test_integers_that_turn_fractional_late(tmp_path, monkeypatch, separator, ha
 @pytest.mark.parametrize(
     ("content", "message", "settled_by"),
     [
-        (CLEAN.encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}),
         (with_times(lambda n: 5000 + 20 * n), "--time-unit", {"time_unit": "ms"}),
         (with_times(lambda n: 0.5 + 20 * n), "--time-unit", {"time_unit": "ms"}),
         (with_times(lambda n: 2 * 10**12 + 20_000_000 * n), "--time-unit", {"time_unit": "ns"}),
@@ -156,7 +155,7 @@ def test_integers_that_turn_fractional_late(tmp_path, monkeypatch, separator, ha
         ("t,q,q,u\n" + BODY, "--names", {"names": "t,q,dq,u"}),
         ("q,dq,u\n" + BODY, "--names", {"names": "t,q,dq,u"}),
     ],
-    ids=["utf-16", "ms", "fractional ms", "ns since boot", "wide title", "twins", "short header"],
+    ids=["ms", "fractional ms", "ns since boot", "wide title", "twins", "short header"],
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, message, settled_by):
     with pytest.raises(InputError, match=message):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from oeelm.logs.options import LogOptions
 from oeelm.logs.reading import read_logs
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 from oeelm_client.signals.grid import Grid
 from oeelm_client.signals.selection import Selection
 from oeelm_client.signals.steps import Signal

@@ -7,7 +7,7 @@ import pytest
 
 from oeelm.logs.options import LogOptions
 from oeelm.logs.reading import read_logs
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 
 
 @pytest.mark.parametrize(

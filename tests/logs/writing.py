@@ -1,7 +1,9 @@
 """Writers of the logs that tests read."""
 
 import struct
+from pathlib import Path
 
+import h5py
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Nodetype
@@ -103,3 +105,30 @@ def ulog(topics):
         for time, row in zip(times, rows, strict=True):
             parts.append(record("D", struct.pack(f"<HQ{len(row)}f", number, time, *row)))
     return b"".join(parts)
+
+
+def save_mat73(path, variables):
+    """MATLAB's version 7.3: HDF5 behind a header, with reversed axes and cells as references."""
+
+    def put(group, name, value):
+        if isinstance(value, dict):
+            node, kind = group.create_group(name), "struct"
+            for field, inner in value.items():
+                put(node, field, inner)
+        elif isinstance(value, str):
+            node = group.create_dataset(name, data=np.c_[list(map(ord, value))].astype("u2"))
+            kind = "char"
+        elif np.asarray(value).dtype == object:
+            store = group.file.require_group("#refs#")
+            items = [[put(store, str(len(store)), each).ref] for each in value]
+            node, kind = group.create_dataset(name, data=items, dtype=h5py.ref_dtype), "cell"
+        else:
+            node, kind = group.create_dataset(name, data=np.atleast_2d(value).T), "double"
+        node.attrs["MATLAB_class"] = np.bytes_(kind)
+        return node
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in variables.items():
+            put(file, name, value)
+    with Path(path).open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")

@@ -54,6 +54,11 @@ def run(step, start, actions):
     return Stream(np.array(path[:-1]), actions, np.array(path[1:]))
 
 
+def noisy(stream, size, seed=0):
+    noise = np.random.default_rng(seed).normal(0, size, np.add(stream.states.shape, [1, 0]))
+    return Stream(stream.states + noise[:-1], stream.actions, stream.next_states + noise[1:])
+
+
 def random_actions(count, width, seed):
     return np.random.default_rng(seed).uniform(-1, 1, (count, width))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from oeelm import ForwardModel, OeelmError
+from oeelm import ForwardModel, InputError, OeelmError
 from oeelm_client import Client
 from tests.model.systems import (
     CAR,
@@ -202,15 +202,20 @@ def test_any_other_query_is_refused_with_advice(new_model):
     assert refusal.value.code == "missing_past"
 
 
-def test_with_automatic_history_an_unknown_past_is_a_start_and_a_past_has_any_length(new_model):
+def test_by_default_a_past_is_found_or_done_without_and_may_have_any_length(new_model):
     model, stream = trained(new_model, history="auto")
     states, action = np.stack((stream.states[5], stream.next_states[-1])), stream.actions[0]
-    start = model.predict(states, action, past=START)
     known = model.predict(states[1], action, past=past_of(stream, 300, 12))
-    assert_array_equal(model.predict(states, action), [start[0], known])
+    assert_array_equal(model.predict(states, action), [model.predict(states[0], action), known])
     assert_array_equal(model.predict(states[1], action, past=stream[:2]), known)
-    assert_allclose(model.predictor().predict(states, action), start, atol=1e-4)
-    assert_allclose(model.predictor().predict(states[1], action, past=stream[:2]), known, atol=1e-4)
+    predictor = model.predictor()
+    assert_allclose(
+        predictor.predict(states[0], action), model.predict(states[0], action), atol=1e-4
+    )
+    assert_allclose(predictor.predict(states[1], action, past=stream[:2]), known, atol=1e-4)
+    with pytest.raises(InputError, match="source is 'typo'") as refusal:
+        model.predict(states[1], action, source="typo")
+    assert refusal.value.code == "unknown_source"
 
 
 def test_a_missing_value_is_predicted(new_model):

@@ -101,6 +101,18 @@ def test_an_ended_episode_answers_queries_and_a_forgotten_source_does_not():
         model.predict(*stream.rows(2)[:2])
 
 
+def test_a_source_that_the_model_does_not_know_is_refused(local_model):
+    model, stream = local_model(**LINEAR), linear(5)
+    model.learn_many(*stream, sources="left")
+    state, action = stream.next_states[-1], stream.actions[0]
+    for ask in (model.predict, model.linearize, lambda s, a, **k: model.rollout(s, [a] * 200, **k)):
+        with pytest.raises(InputError, match=r"source is 'lefty'.*knows 'left'") as refusal:
+            ask(state, action, source="lefty")
+        assert refusal.value.code == "unknown_source"
+    unasked = model.predict(state, action, source="lefty", past=([], []))  # it is not looked for
+    assert_array_equal(unasked, model.predict(state, action, past=([], [])))
+
+
 def test_a_freed_slot_is_not_given_out_twice():
     model, streams = small(LINEAR), [linear(2, seed) for seed in range(5)]
     for source in range(3):
@@ -126,7 +138,7 @@ def test_the_longest_silent_source_is_forgotten_alike_in_a_batch_and_in_rows():
     assert batch.status().episodes == 1 + count // 2
     batch.predict(others.next_states[-MAX_SOURCES + 1], [0, 0])
     with pytest.raises(InputError, match="past="):
-        batch.predict(others.next_states[-MAX_SOURCES], [0, 0])
+        batch.predict(others.next_states[-MAX_SOURCES - 1], [0, 0])
 
 
 def test_checked_samples_can_be_journalled_and_applied_in_parts(local_model):

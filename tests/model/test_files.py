@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import safetensors.numpy
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from oeelm import ForwardModel, InputError
 from oeelm.model import ServedModel, Snapshot
-from oeelm_client import files
-from oeelm_client.predictor import Predictor
-from tests.model.systems import SATELLITE, past_of, satellite
+from oeelm_client.core import files
+from oeelm_client.predictor.frozen import Predictor
+from tests.model.systems import SATELLITE, satellite
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_a_pause_is_saved(model):
 
 def test_a_snapshot_does_not_follow_its_model(model):
     twin = model.copy()
-    snapshot = twin.snapshot()
+    snapshot = twin._snapshot()
     twin.learn_many(*satellite(20), sources="other")
     assert snapshot.to_bytes() == model.to_bytes()
 
@@ -108,9 +108,9 @@ def test_a_foreign_file_is_refused(model, tmp_path):
 
 
 def test_a_newer_file_is_refused_whatever_else_it_holds(tmp_path):
-    label = json.dumps({"kind": "model", "format": 3, "checksum": "sha256:...", "novelty": 1})
+    label = json.dumps({"kind": "model", "format": 99, "checksum": "sha256:...", "novelty": 1})
     message = refusal(tmp_path, safetensors.numpy.save({}, {"oeelm": label}))
-    assert message.startswith("newer_format") and "format 3" in message
+    assert message.startswith("newer_format") and "format 99" in message
 
 
 @pytest.mark.parametrize(
@@ -127,18 +127,18 @@ def test_a_newer_file_is_refused_whatever_else_it_holds(tmp_path):
     ],
 )
 def test_arrays_that_make_no_sense_are_refused(model, tmp_path, name, change, words):
-    snapshot = model.snapshot()
+    snapshot = model._snapshot()
     snapshot.arrays[name] = change(snapshot.arrays[name])
     message = refusal(tmp_path, snapshot.to_bytes())
     assert "inconsistent" in message and words in message
 
 
 def test_contents_that_do_not_fit_the_arrays_are_refused(model, tmp_path):
-    good = model.snapshot()
+    good = model._snapshot()
     for change, words in [
-        ({"spec": good.spec.model_copy(update={"features": 9})}, "the array '"),
-        ({"spec": good.spec.model_copy(update={"history": -1})}, "history is -1"),
-        ({"spec": good.spec.model_copy(update={"features": 100_000})}, "far less than"),
+        ({"spec": replace(good.spec, features=9)}, "the array '"),
+        ({"spec": replace(good.spec, history=-1)}, "history is -1"),
+        ({"spec": replace(good.spec, features=100_000)}, "far less than"),
         ({"sources": ["a", "a"]}, "sources are repeated"),
         ({"sources": [1]}, "Expected `str`"),
         ({"arrays": good.arrays | {"extra": np.zeros(1)}}, "'extra' is unknown"),
@@ -148,7 +148,7 @@ def test_contents_that_do_not_fit_the_arrays_are_refused(model, tmp_path):
 
 
 def test_the_learner_checks_its_own_arrays(model, tmp_path):
-    snapshot = model.snapshot()
+    snapshot = model._snapshot()
     for name, array in snapshot.arrays.items():
         if name.startswith("learner.") and array.dtype.kind == "i":
             array.fill(-100)
@@ -167,38 +167,16 @@ def test_a_predictor_file_gives_the_same_answers(model):
 
 def test_a_bad_predictor_file_is_refused(model):
     data = model.predictor().to_bytes()
-    contents, arrays, _ = files.unpack("predictor", 2, dict, data)
+    contents, arrays, _ = files.unpack("predictor", 3, dict, data)
     for bad, words in [
         (data[:-1], "truncated"),
         (model.to_bytes(), "its kind is 'model'"),
-        (files.pack("predictor", 3, contents, arrays), "newer"),
+        (files.pack("predictor", 4, contents, arrays), "newer"),
         (files.pack("predictor", 1, contents | {"history": 1}, arrays), "inconsistent"),
         (files.pack("predictor", 1, contents | {"angles": ["no"]}, arrays), "inconsistent"),
     ]:
         with pytest.raises(InputError, match=words):
             Predictor.from_bytes(bad)
-
-
-def test_a_predictor_file_of_format_1_has_only_what_the_first_release_knows():
-    model = ForwardModel(**SATELLITE, history="auto", context=["tz"], missing="predict", features=8)
-    model.learn_many(*(stream := satellite(100)))
-    data = model.predictor().to_bytes(format=1)
-    contents, _, version = files.unpack("predictor", 1, dict, data)
-    assert (version, contents["history"]) == (1, 12)
-    assert set(contents) == {
-        "state",
-        "action",
-        "angles",
-        "quaternions",
-        "history",
-        "samples",
-        "unit",
-    }
-    query, past = stream.rows(50)[:2], past_of(stream, 50, 12)
-    found = Predictor.from_bytes(data).predict(*query, past=past)
-    assert_allclose(found, model.predict(*query, past=past), atol=1e-4)
-    with pytest.raises(InputError, match="format is 3"):
-        model.predictor().to_bytes(format=3)
 
 
 def edits(arrays):
@@ -232,7 +210,7 @@ def test_a_model_file_with_edited_floats_is_refused_or_stays_finite(local_model)
 
 @pytest.mark.filterwarnings("error")
 def test_a_predictor_file_with_edited_floats_is_refused_or_stays_finite(model):
-    contents, good, version = files.unpack("predictor", 2, dict, model.predictor().to_bytes())
+    contents, good, version = files.unpack("predictor", 3, dict, model.predictor().to_bytes())
     stream = satellite(5)
     for edit, arrays in edits(good):
         try:

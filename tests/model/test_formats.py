@@ -14,8 +14,8 @@ import safetensors.numpy
 from numpy.testing import assert_allclose, assert_array_equal
 
 from oeelm import ForwardModel, InputError
-from oeelm_client import files
-from oeelm_client.predictor import Predictor
+from oeelm_client.core import files
+from oeelm_client.predictor.frozen import Predictor
 from tests.model.formats.write import online_error
 
 FOLDER = Path(__file__).parent / "formats"
@@ -51,9 +51,15 @@ def test_it_answers_and_counts_as_it_did(name, saved_again):
 def test_it_goes_on_learning_as_well_and_knows_its_other_body(name):
     model, then = opened(name)
     for log, (error, body) in zip(then["future"], then["later"], strict=True):
-        untrained = ForwardModel(**model.spec.model_dump())
+        untrained = ForwardModel(**model.spec.as_dict())
         assert online_error(model, log) < 1.25 * error < online_error(untrained, log)
         assert model.status().body == body
+
+
+def test_a_file_whose_bodies_were_named_before_its_first_sample_opens_whole():
+    model = ForwardModel.from_bytes(model_file("2-named-before-learning"))
+    assert [(body.name, body.samples) for body in model.bodies()] == [("empty", 0), ("loaded", 300)]
+    assert_allclose(model.predict([0.5, -0.5], [1.0]), [0.5561985, -0.3495861], atol=1e-6)
 
 
 def test_it_keeps_its_stored_samples_and_whose_they_are():

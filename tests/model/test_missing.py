@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from oeelm import ForwardModel, InputError, Predictor
-from tests.model.systems import KINDS, LINEAR, Stream, linear, past_of
+from tests.model.systems import KINDS, LINEAR, Stream, linear, noisy, past_of
 
 NAN = np.nan
 
@@ -102,7 +102,7 @@ def test_a_channel_that_stays_missing_shows_and_stays_in_range():
     path[500:, 0] = NAN
     predicted = model.learn_many(path[:-1], stream.actions[:, :1], path[1:])
     status = model.status()
-    assert (status.missing, status.error["s0"], model.events()) == ({"s0": 2501}, 0, [])
+    assert (status.missing, status.error["s0"], model.events()) == ({"s0": 2501}, None, [])
     assert predicted[:, 0].max() < 560
     assert model.copy().status() == status
     model.learn(path[-1], [0], [3001, 0])
@@ -171,3 +171,15 @@ def test_a_masked_value_is_refused_by_default(states):
         assert refusal.value.code == "not_finite"
     model.learn(MASKED[0], [0.0, 0.0], MASKED[0])
     assert model.observed == 1
+
+
+@pytest.mark.parametrize("periods", [(1, 3, 1), (1, 1, 10), (2, 7, 4)], ids=str)
+def test_sensors_at_different_rates_are_all_learned_and_measured(periods):
+    stream, steps = noisy(linear(3000), 0.005), np.arange(3001)[:, None]
+    model = ForwardModel(**LINEAR, features=16, missing="predict")
+    missed = model.learn_many(*with_gaps(stream, steps % periods > 0)) - stream.next_states
+    held = np.take_along_axis(stream.states, steps[:-1] // periods * periods, axis=0)
+    error = np.sqrt(np.mean(missed[-1000:] ** 2, axis=0))
+    assert (error < 0.4 * (stream.next_states - held).std(axis=0)).all()
+    assert_allclose(list(model.status().error.values()), error, rtol=0.6)
+    assert model.events() == []

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from oeelm import ForwardModel, InputError, Predictor
+from oeelm import ForwardModel, InputError
 from oeelm.model import ModelSpec
 from tests.model.systems import CAR, DRONE, KINDS, car, past_of, random_actions
 
@@ -89,7 +89,7 @@ def test_rounding_is_no_sideways_motion():
     model.learn_many(path[:-1] + far, actions, path[1:] + far)
     assert model.status().glitches == 0
     with pytest.raises(InputError, match="nothing to predict from"):
-        ForwardModel(3, pose=pose)
+        ForwardModel(3, pose=pose, history=0)
 
 
 def test_the_position_has_no_fence_and_is_no_glitch_while_paused():
@@ -115,8 +115,13 @@ def test_the_std_turns_with_the_robot():
 
 
 def test_the_learner_sees_tilt_and_no_place_or_heading():
-    assert list(ForwardModel(**CAR).features()[0].weights) == ["vx", "vy", "wz", *CAR["action"]]
-    assert list(ForwardModel(**DRONE).features()[0].weights) == [
+    assert list(ForwardModel(**CAR, history=0).features()[0].weights) == [
+        "vx",
+        "vy",
+        "wz",
+        *CAR["action"],
+    ]
+    assert list(ForwardModel(**DRONE, history=0).features()[0].weights) == [
         *("vx", "vy", "vz", "wx", "wy", "wz", "Rzx(qw)", "Rzy(qw)", "Rzz(qw)"),
         *DRONE["action"],
     ]
@@ -135,17 +140,9 @@ def test_absurd_and_upright_states_give_finite_answers(trained):
     assert np.isfinite(model.copy().learn(state, plan[0], -state)).all()
 
 
-def test_format_1_cannot_hold_a_pose(trained):
-    predictor = trained[1].predictor()
-    assert Predictor.from_bytes(predictor.to_bytes()).channels.pose == predictor.channels.pose
-    with pytest.raises(InputError, match="pose needs a predictor file of format 2") as refusal:
-        predictor.to_bytes(format=1)
-    assert refusal.value.code == "newer_format"
-
-
 def test_the_orientation_may_be_named_among_the_angles_too():
     plain, twice = ModelSpec.parse(CAR), ModelSpec.parse(CAR | {"angles": ["yaw"]})
-    assert plain.differences(twice) == []
+    assert plain.differences(twice.as_dict()) == []
     assert vars(plain.channels()) == vars(twice.channels())
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from oeelm import ForwardModel, InputError
-from tests.model.systems import LINEAR, SATELLITE, past_of, satellite
+from tests.model.systems import LINEAR, SATELLITE, linear, past_of, satellite
 
 
 def test_queries_change_no_byte_and_threads_agree(local_model):
@@ -25,17 +25,35 @@ def test_queries_change_no_byte_and_threads_agree(local_model):
     assert model.to_bytes() == before
 
 
+@pytest.mark.parametrize("rows", [30, 3000])  # answered in the learner's turn, and on a copy
+def test_each_call_sees_one_version_while_another_thread_learns(rows):
+    model, (states, actions, next_states) = ForwardModel(**LINEAR, features=16), linear(400)
+    model.learn_many(states, actions, next_states)
+    here, answers = np.tile(states[7], (rows, 1)), []
+    with ThreadPoolExecutor(1) as pool:
+        flipped = np.where(np.arange(12_000) // 400 % 2, 1, -1)[:, None] * np.tile(actions, (30, 1))
+        long_batch = np.tile(states, (30, 1)), flipped, np.tile(next_states, (30, 1))
+        teaching = pool.submit(model.learn_many, *long_batch)
+        while not teaching.done():
+            predicted, std = model.predict(here, [1, -1], return_std=True)
+            path = model.rollout(here, [[1, -1]] * 2)
+            answers.append(np.hstack((predicted, std, path[:, 1])))
+        teaching.result()
+    assert not np.ptp(answers, axis=1).any()
+    assert len(np.unique(np.array(answers)[:, 0, 0])) > 2  # so the batch let queries in
+
+
 @pytest.mark.parametrize(("start", "push", "end"), [(50, 1, 150), (50, -1, -50), (400, 1, 450)])
 def test_rollouts_are_fenced_alike_in_the_model_and_the_predictor(start, push, end):
     rng = np.random.default_rng(0)
     states, actions = rng.uniform(0, 100, (2000, 1)), rng.uniform(-1, 1, (2000, 1))
     states[:2, 0] = 0, 100
-    model = ForwardModel(1, 1, features=8)
+    model = ForwardModel(1, 1, history=0, features=8)
     model.learn_many(states, actions, states + 5 * actions)
     for each in (model, model.predictor()):
         path = each.rollout([start], np.full((200, 1), push))
-        assert path[-1] == end
-        assert np.abs(path - start).max() == abs(end - start)
+        assert path[-1] == pytest.approx(end, abs=1e-3)  # holding has a tiny weight
+        assert np.abs(path - start).max() == pytest.approx(abs(end - start), abs=1e-3)
         assert path[0] == each.predict([start], [push])
 
 

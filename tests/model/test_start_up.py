@@ -55,7 +55,7 @@ actions[1500:3000] *= -1  # another body, and back
 for learner in ("default", "classic"):
     model = ServedModel(**SATELLITE, history=1, learner=learner)
     model.learn_many(states, actions, next_states)
-    for name, array in model.snapshot().arrays.items():
+    for name, array in model._snapshot().arrays.items():
         print(learner, name, zlib.crc32(array.tobytes()))
 """
 

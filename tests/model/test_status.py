@@ -6,12 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from oeelm import ForwardModel
-from tests.model.systems import LINEAR, Stream, linear
-
-
-def noisy(stream, size, seed=0):
-    noise = np.random.default_rng(seed).normal(0, size, (len(stream.states) + 1, 3))
-    return Stream(stream.states + noise[:-1], stream.actions, stream.next_states + noise[1:])
+from oeelm.model import ServedModel
+from tests.model.systems import LINEAR, Stream, linear, noisy
 
 
 def parked(count, noise):
@@ -27,6 +23,7 @@ def test_is_strict_json_before_the_first_sample(local_model):
     status = json.loads(json.dumps(asdict(model.status()), allow_nan=False))
     assert status.pop("error") == {"x": 0, "v": 0, "w": 0}
     assert status.pop("learning")
+    assert set(status.pop("channel_skill").values()) == {None}
     assert status.pop("horizon_skill") == {"10": None, "30": None}
     assert set(status.pop("excitation").values()) == {0}
     assert not any(status.values())
@@ -40,8 +37,9 @@ def test_errors_are_those_of_the_last_predictions():
     change, status = stream.next_states - stream.states, model.status()
     assert_allclose(list(status.error.values()), np.sqrt(error))
     assert status.normalised_error == pytest.approx(np.mean(error / change.var(axis=0)), rel=0.05)
-    unchanged = np.mean(change[-200:] ** 2 / change.var(axis=0))
-    assert 1 - status.skill == pytest.approx(status.normalised_error / unchanged, rel=0.05)
+    lacking = error / np.mean(change[-200:] ** 2, axis=0)
+    assert_allclose(list(status.channel_skill.values()), 1 - lacking)
+    assert 1 - status.skill == pytest.approx(np.sqrt(np.mean(lacking**2)))
     assert status.moving
     assert (status.samples, status.observed, status.episodes) == (3000, 3000, 1)
 
@@ -85,11 +83,12 @@ def test_a_paused_model_learns_nothing_and_still_measures(local_model):
     model, stream = local_model(**LINEAR, history=1), linear(1500)
     model.learn_many(*stream)
     model.learning = False
-    frozen, healthy = model.predictor().to_bytes(), model.status()
+    query = stream.states[:50], stream.actions[:50]
+    frozen, healthy = model.predict(*query, past=([], [])), model.status()
     states, actions, next_states = linear(300, seed=1)
     predicted = model.learn_many(states, -actions, next_states)
     status = model.status()
-    assert model.predictor().to_bytes() == frozen
+    assert (model.predict(*query, past=([], [])) == frozen).all()
     assert (status.learning, status.samples, status.observed) == (False, 1500, 1800)
     assert status.error["v"] == pytest.approx(
         np.mean((predicted - next_states)[-200:, 1] ** 2) ** 0.5
@@ -121,3 +120,48 @@ def test_a_huge_error_among_the_first_samples_is_forgotten():
     assert model.status().moving
     assert max(model.status().error.values()) < 0.05
     assert 0.9 < model.status().skill < 1
+
+
+def test_one_useless_channel_shows_among_easy_ones():
+    model, stream = ForwardModel(4, 2, features=16), linear(2000)
+    walk = np.random.default_rng(0).normal(size=(2001, 1)).cumsum(axis=0)
+    model.learn_many(np.c_[stream[0], walk[:-1]], stream[1], np.c_[stream[2], walk[1:]])
+    status = model.status()
+    *easy, useless = status.channel_skill.values()
+    assert useless < 0.1 and min(easy) > 0.95
+    assert status.skill < 0.55 and status.horizon_skill["10"] < 0.6
+
+
+def test_a_channel_that_is_not_read_has_no_error_and_no_skill():
+    model, stream = ForwardModel(**LINEAR, features=16, missing="predict"), linear(3000)
+    stream.states[1001:, 2] = stream.next_states[1000:, 2] = np.nan
+    model.learn_many(*stream)
+    status = model.status()
+    assert (status.error["w"], status.channel_skill["w"]) == (None, None)
+    assert status.skill < 0.5 and status.horizon_skill["30"] < 0.5 < status.channel_skill["v"]
+    assert status.normalised_error > 0.3
+
+
+def test_the_horizon_skill_follows_a_robot_that_takes_anothers_place():
+    model, (states, _, next_states) = small(), noisy(linear(900, seed=1), 0.02)
+    model.learn_many(*noisy(linear(1500), 0.02), sources="old")
+    assert model.status().horizon_skill["30"] > 0.9
+    model.learn_many(states, linear(900, seed=2).actions, next_states, sources="new")
+    assert model.status().horizon_skill["30"] < 0.8
+
+
+def test_many_sources_in_turn_have_a_horizon_skill():
+    model, streams = small(), [linear(130, seed) for seed in range(70)]
+    rows = (np.stack(part, axis=1).reshape(130 * 70, -1) for part in zip(*streams, strict=True))
+    model.learn_many(*rows, sources=np.arange(130 * 70) % 70)
+    assert model.status().horizon_skill["30"] > 0.9
+
+
+def test_a_horizon_skill_that_is_no_longer_measured_is_withdrawn():
+    model = ServedModel(**LINEAR, features=16)
+    model.learn_many(*linear(1000))
+    error, skill = model.horizon_errors()
+    assert error.shape == (30, 3) and skill[9] == model.status().horizon_skill["10"] > 0.9
+    model.learn_many(*linear(1200, seed=1), first=np.arange(1200) % 20 == 0)  # short episodes
+    assert model.status().horizon_skill["30"] is None
+    assert model.status().horizon_skill["10"] > 0.9

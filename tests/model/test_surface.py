@@ -12,22 +12,21 @@ from numpy.testing import assert_array_equal
 import oeelm
 from oeelm import ForwardModel, InputError
 from oeelm.model import ModelSpec
+from oeelm_client.wire.settings import SETTINGS
 from tests.model.systems import LINEAR, Stream, linear
 
 
 def test_the_constructor_shows_every_setting_with_its_default():
     parameters = inspect.signature(ForwardModel).parameters
-    assert set(parameters) - {"misspelled"} == set(ModelSpec.model_fields)
+    assert list(parameters) == list(SETTINGS)
     assert ForwardModel(2).spec == ModelSpec.parse({"state": 2})
     with pytest.raises(InputError, match="unknown setting 'histroy'; try history"):
         ForwardModel(2, histroy=1)
 
 
 def test_only_the_documented_verbs_look_public():
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
-    names = [
-        name for name in dir(ForwardModel(1)) if not name.startswith(("_", "snapshot", "memory"))
-    ]
+    page = (Path(__file__).parents[2] / "docs/reference/python.md").read_text("utf-8")
+    names = [name for name in dir(ForwardModel(1)) if not name.startswith("_")]
     assert [name for name in names if not re.search(rf"`(ForwardModel\.)?{name}\b", page)] == []
 
 
@@ -73,7 +72,7 @@ def test_a_fresh_copy_has_the_knowledge_and_nothing_of_its_sisters_life():
         (b.number, b.name) for b in model.bodies()
     ]
     query = stream.states[5], stream.actions[:10]
-    assert_array_equal(fresh.rollout(*query), model.rollout(*query, past=([], [])))
+    assert_array_equal(fresh.rollout(*query), model.rollout(*query))
 
     fresh.set_body("new")
     fresh.learn_many(*linear(300, seed=1))
@@ -84,12 +83,12 @@ def test_a_fresh_copy_has_the_knowledge_and_nothing_of_its_sisters_life():
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"history": "Auto"}, 'expected "auto", or a whole number'),
-        ({"history": True}, 'expected "auto", or a whole number'),
+        ({"history": "Auto"}, "expected a whole number from 0 to 256, or 'auto'"),
+        ({"history": True}, "expected a whole number from 0 to 256, or 'auto'"),
         ({"context": ["x"]}, "context, which names action channels, has the unknown channel 'x'"),
         ({"context": ["pull", "pull"]}, "context names 'pull' more than once"),
         ({"missing": "hold"}, "missing is 'hold'"),
-        ({"pose": {"position": ["x", "v"]}}, "pose.orientation is missing"),
+        ({"pose": {"position": ["x", "v"]}}, "missing required field `orientation`"),
     ],
 )
 def test_a_bad_setting_is_named(settings, words):

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from oeelm.model import ServedModel
-from oeelm_client import query
-from oeelm_client.predictor import Predictor
+from oeelm_client.core import query
+from oeelm_client.predictor.frozen import Predictor
 from tests.model.systems import KINDS, past_of
 
 

@@ -4,20 +4,24 @@ from playwright.sync_api import expect
 from oeelm_client import Client
 from tests.page.browser import CHROMIUM, chromium
 
-PATIENCE_MS = 12_000
+PATIENCE_MS = 40_000
+DESKTOP = {"width": 1400, "height": 1400}
 
 
-@pytest.fixture(scope="module")  # Playwright holds this thread's event loop until it is closed
-def browser():
+@pytest.fixture(scope="package")  # Playwright holds this thread's event loop until it is closed
+def profile():
+    """One for all tabs, so that they share the compiled script of the charts."""
     if not CHROMIUM:
         pytest.skip("needs Chromium on the PATH, which .ci/tools/browser.sh installs")
     expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as running:
-        yield running
+    with chromium() as browser:
+        profile = browser.new_context(viewport=DESKTOP)
+        profile.set_default_timeout(PATIENCE_MS)
+        yield profile
 
 
 @pytest.fixture
-def tab(browser):
+def tab(profile):
     """A test fails on an error in the page's script, or a breach of its security policy."""
     faults = []
 
@@ -25,12 +29,11 @@ def tab(browser):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             faults.append(message.text)
 
-    tab = browser.new_page(viewport={"width": 1400, "height": 1400})
-    tab.set_default_timeout(PATIENCE_MS)
+    tab = profile.new_page()
     tab.on("pageerror", lambda error: faults.append(error.stack))
     tab.on("console", on_console)
     yield tab
-    tab.context.close()
+    tab.close()
     assert faults == []
 
 

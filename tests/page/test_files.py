@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from oeelm.server import page
+from oeelm.server.http.typescript import declarations
 
 FOLDER = Path(page.__file__).parent
 
@@ -27,11 +28,14 @@ def test_a_browser_need_not_fetch_the_charts_script_twice(server):
     assert server.http.get("/page/plotly.js", headers={"If-None-Match": tag}).status_code == 304
 
 
-@pytest.mark.parametrize("command", ["tsc --project .", "biome ci --error-on-warnings"])
+@pytest.mark.parametrize(
+    "command", ["tsc --project .", "biome ci --error-on-warnings --colors=off"]
+)
 def test_the_script_passes(command):
     program, *arguments = command.split()
     if not shutil.which(program):
         pytest.skip(f"needs {program}, which .ci/tools/browser.sh installs")
+    (FOLDER / "api.d.ts").write_text(declarations())
     result = subprocess.run(
         [program, *arguments], cwd=FOLDER, capture_output=True, text=True, timeout=300
     )

@@ -13,10 +13,10 @@ import typer
 from oeelm import ForwardModel
 from oeelm.cli import app
 from oeelm_client import Client, ConflictError, InputError
-from oeelm_client.events import Event
 from oeelm_client.ros import cli, health, uplink
 from oeelm_client.ros.bridge import Bridge, BridgeOptions
 from oeelm_client.ros.health import Level
+from oeelm_client.wire.condition import Condition, Finding
 from tests.serving import wait_until
 
 START = 1_700_000_000_000_000
@@ -161,6 +161,60 @@ def test_clocks_that_disagree_stop_the_learning_until_they_agree(server, name):
         assert robot.health("Topics").level == Level.OK
 
 
+def drive(robot, steps, tick=1, late=False, scale=1.0):
+    """A wheel, whose messages get the time of a clock that ticks every so many steps."""
+    random, bridge = np.random.default_rng(0), robot.bridge
+    angle = speed = command = 0.0
+    for n in range(steps):
+        earlier, command = command, random.uniform(0, 2)
+        arrival = START + 20_000 * (n - n % tick)
+        state = Joints(Header(Stamp(0, 0)), ["hip", "knee"], np.array([angle % 1 * scale, speed]))
+        bridge.receive("/cmd", Number(earlier if late else command), arrival, n / 50)
+        bridge.receive("/joints", state, arrival, n / 50)
+        angle, speed = angle + speed / 50, 0.8 * speed + 0.2 * command
+        if n % 5 == 0:
+            bridge.advance(n / 50)
+    robot.steps = steps
+
+
+@pytest.mark.parametrize("rate", [None, 50])
+def test_a_clock_that_is_too_coarse_stops_the_learning(server, name, rate):
+    with robot_at(server.url, name, rate=rate, **PATTERNS) as robot:
+        drive(robot, 300, tick=5)
+        wait_until(lambda: robot.bridge.advance(6) or robot.bridge.fault)
+        topics = robot.health("Topics")
+        assert (topics.level, robot.bridge.sent) == (Level.ERROR, 0)
+        assert "ticks at only 10 Hz" in topics.message
+        assert rate or robot.bridge.uplink.model is None
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy", "advice"),
+    [
+        ({"late": True}, {"action_shift": 1, "angles": ["*.hip=1"]}, "--action-shift 1"),
+        ({"scale": 360}, {"angles": ["*.hip=360"]}, f"--angles '{HIP}=360'"),
+    ],
+)
+def test_what_a_replay_would_notice_is_a_warning(server, name, fault, remedy, advice):
+    with robot_at(server.url, name, **PATTERNS) as robot:
+        drive(robot, 700, **fault)
+        robot.settle()
+        assert advice in robot.health("Topics").message
+    server.http.delete(f"/v1/models/{name}")
+    with robot_at(server.url, name, **PATTERNS, **remedy) as robot:
+        drive(robot, 700, **fault)
+        status = robot.settle()
+        assert (robot.health("Topics").level, status.samples) == (Level.OK, 699)
+        assert status.normalised_error < 0.05
+
+
+def test_our_options_may_stand_on_both_sides_of_those_of_ros():
+    words = "--model arm --ros-args -r a:=b -- --rate 50 --ros-args -p use_sim_time:=true"
+    ours, of_ros = cli.split_arguments(words.split())
+    assert cli.parser().parse_args(ours).rate == 50
+    assert " ".join(of_ros) == "--ros-args -r a:=b -- --ros-args -p use_sim_time:=true"
+
+
 def test_a_server_that_never_answers_holds_nothing_up():
     with socket.create_server(("127.0.0.1", 0)) as mute:
         url = f"http://127.0.0.1:{mute.getsockname()[1]}"
@@ -182,23 +236,42 @@ def test_what_a_full_buffer_drops_is_counted_and_ends_the_episode(server, name):
         assert status.episodes > 1
 
 
+def test_diagnostics_show_the_servers_condition_until_the_robot_is_declared_healthy(server, name):
+    random, x = np.random.default_rng(0), 0.0
+    with robot_at(server.url, name, buffer=5000, rate=50, **PATTERNS) as robot:
+        bridge = robot.bridge
+        for n in range(2600):
+            push, arrival = random.normal(), START + 20_000 * n
+            bridge.receive("/cmd", Number(push), arrival, n / 50)
+            state = Joints(Header(Stamp(0, 0)), ["hip"], np.array([x]))
+            bridge.receive("/joints", state, arrival, n / 50)
+            x = 0.9 * x + push * (0.4 if n > 2200 else 1) + random.normal(0, 0.01)
+        robot.steps = 2600
+        robot.settle()
+        found = wait_until(lambda: (now := robot.health("Robot")).values.get("Gain") and now)
+        model = bridge.uplink.model
+        assert (found.level, found.values["State"]) == (Level.WARN, "changed")
+        assert model.health().summary in found.message
+        assert found.values["Channel"] == "/cmd.data"
+        assert found.values["Gain"] == pytest.approx(0.4, abs=0.15)
+
+        model.set_baseline()
+        found = wait_until(lambda: (now := robot.health("Robot")).level == Level.OK and now)
+        assert "Event 1" in found.values  # which no longer decides anything
+
+
 @pytest.mark.parametrize(
-    ("kinds", "body", "body_name", "level"),
+    ("code", "severity", "levels"),
     [
-        (["changed"], 1, None, Level.WARN),
-        (["changed", "withdrawn"], 0, None, Level.OK),
-        (["changed"], 1, "gripper", Level.OK),
-        (["sensor_stuck", "of a later release"], 0, None, Level.ERROR),
-        (["sensor_stuck", "sensor_recovered"], 0, None, Level.OK),
+        ("sensor_stuck", "critical", [Level.OK, Level.ERROR]),
+        ("of a later release", "warning", [Level.WARN, Level.OK]),
+        ("paused", "info", [Level.OK, Level.OK]),
     ],
 )
-def test_the_robots_level_follows_what_still_holds(kinds, body, body_name, level):
-    status = replace(ForwardModel(1, features=4).status(), body=body, body_name=body_name)
-    events = [Event(n, kind, 9, 5, body, None, "q", None, kind) for n, kind in enumerate(kinds, 1)]
-    found = health.robot(status, events)
-    assert found.level == level
-    assert (found.message == kinds[0]) == (level != Level.OK)
-    assert found.values["Event 1"] == kinds[0]
+def test_each_finding_sets_the_level_of_its_component(code, severity, levels):
+    condition = Condition(severity, (Finding(code, severity, "Title", "Detail."),))
+    status = replace(ForwardModel(1, features=4).status(), condition=condition)
+    assert [health.model(status).level, health.robot(status, None, []).level] == levels
 
 
 def test_the_options_for_channels_and_for_the_model_are_those_of_replay():

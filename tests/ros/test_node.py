@@ -1,6 +1,7 @@
 """`oeelm-ros` between real ROS 2 publishers and a real server. See `conftest.py`."""
 
 import numpy as np
+import pytest
 from typer.testing import CliRunner
 
 from oeelm import ForwardModel
@@ -92,3 +93,31 @@ def test_late_topics_of_any_quality_in_simulated_time_that_jumps(tmp_path):
     assert model.json()["spec"]["action"] == ["/cmd.data[0]", "/cmd.data[1]"]
     assert model.json()["samples"] <= 3 * 39
     assert "Waiting for /speed" in (tmp_path / "bridge.log").read_text()
+
+
+@pytest.mark.parametrize("time", ["recorded", "header"])
+def test_a_clock_of_ten_hertz_and_states_of_a_hundred(tmp_path, time):
+    publishers = arm.PUBLISHERS | {"/clock": ("rosgraph_msgs/msg/Clock", "reliable")}
+    random, speed, messages = np.random.default_rng(0), 0.0, []
+    for n in range(500):
+        now, torque = arm.header((100 + n) * 10**7), random.normal()
+        if n % 10 == 0:
+            messages.append([n / 100, "/clock", {"clock": now["stamp"]}])
+        state = {"header": now, "name": ["wheel"], "velocity": [speed]}
+        messages.append([n / 100, "/joint_states", state])
+        messages.append([n / 100, "/cmd", {"name": ["wheel"], "effort": [torque]}])
+        speed = 0.9 * speed + 0.5 * torque
+    options = ["--model", "arm", "--ros-args", "-p", "use_sim_time:=true", "--", "--time", time]
+    options += ["--state", "/joint_states.velocity.*", "--action", "/cmd.*", "--history", "0"]
+    with (
+        Server(tmp_path / "data") as server,
+        player(tmp_path) as robot,
+        bridge(tmp_path, "--url", server.url, *options),
+        Client(server.url) as client,
+    ):
+        robot.play(publishers, messages)
+        wait_until(lambda: samples(server) >= 497)  # the first steps may come before the clock
+        model = client.model("arm")
+        assert model.spec["dt"] == 0.01
+        assert model.linearize([0], [0]).d_action == pytest.approx(0.5, abs=0.1)
+    assert "stamps of" not in (tmp_path / "bridge.log").read_text()

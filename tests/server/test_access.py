@@ -10,7 +10,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from oeelm.server.settings import Settings
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 from tests.server.wire import SPEC, create, refused, stream
 from tests.serving import Server
 
@@ -31,10 +31,9 @@ def handshake(server, name, **options):
 
 
 @pytest.mark.parametrize("given", [None, "Bearer sesam", "Bearer ", "Basic sesame", b"Bearer \xff"])
-def test_only_the_probes_and_the_openapi_page_answer_without_the_token(guarded, given):
+def test_only_the_probes_and_the_openapi_file_answer_without_the_token(guarded, given):
     headers = {"Authorization": given.strip()} if given else {}
     with httpx.Client(base_url=guarded.url, headers=headers, trust_env=False) as stranger:
-        assert stranger.get("/docs").status_code == 200
         for path, methods in stranger.get("/openapi.json").json()["paths"].items():
             for method in methods:
                 response = stranger.request(method, path.format(name="arm"))
@@ -60,7 +59,7 @@ def test_a_page_of_another_origin_is_refused(server, name, origin):
     assert handshake(server, name, origin=origin) == (403, "forbidden")
 
 
-def test_a_page_cannot_load_a_route_as_an_image_but_the_openapi_page_works(server, name):
+def test_a_page_cannot_load_a_route_as_an_image_but_our_own_page_can(server, name):
     foreign = {"Sec-Fetch-Site": "cross-site"}
     assert refused(server.http.get("/metrics", headers=foreign)) == (403, "forbidden")
     own = {"Origin": server.url, "Sec-Fetch-Site": "same-origin"}
@@ -96,7 +95,7 @@ def test_a_bad_variable_is_named_but_not_shown(monkeypatch, name, value):
 
 
 def test_the_docs_list_exactly_the_settings():
-    page = (Path(__file__).parents[2] / "docs/operation.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-to/operation.md").read_text()
     listed = dict(re.findall(r"^\| `OEELM_(\w+)` \| ([^|]*)\|", page, re.M))
     assert listed.keys() == {name.upper() for name in Settings.model_fields}
     for name, field in Settings.model_fields.items():

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from oeelm import ForwardModel
-from oeelm_client import InputError, Predictor
+from oeelm_client import InputError
 from tests.server.wire import (
     OWN,
     SPEC,
@@ -68,7 +68,7 @@ def test_a_body_is_refused_in_the_words_of_the_local_model(server, name, sent):
     assert snapshot(server, name) == model.to_bytes()
 
 
-@pytest.mark.parametrize("query", ["events?after=-1", "events?after=x", "predictor?format=0"])
+@pytest.mark.parametrize("query", ["events?after=-1", "events?after=x", "predictor?format=x"])
 def test_a_bad_parameter_is_refused(server, name, query):
     create(server, name)
     assert refused(server.http.get(f"/v1/models/{name}/{query}")) == (422, "invalid")
@@ -85,15 +85,11 @@ def test_a_fresh_import_is_a_fresh_copy(server, name):
     assert snapshot(server, name) == model.copy(fresh=True).to_bytes()
 
 
-def test_a_newer_predictor_is_sent_only_to_one_who_asks(server, name):
+def test_a_client_that_reads_only_older_predictors_is_told_to_upgrade(server, name):
     model, url = fed(server, name, 20), f"/v1/models/{name}/predictor"
-    for query, expected in (("", 1), ("?format=1", 1), ("?format=2", 2), ("?format=99", 2)):
-        assert server.http.get(url + query).content == model.predictor().to_bytes(expected)
-    server.http.delete(f"/v1/models/{name}")
-    pose = {"position": ["x", "y"], "orientation": ["yaw"]}
-    create(server, name, state=["x", "y", "yaw"], pose=pose)
-    assert refused(server.http.get(url)) == (422, "newer_format")
-    assert Predictor.from_bytes(server.http.get(f"{url}?format=2").content).samples == 0
+    for query in ("", "?format=3", "?format=99"):
+        assert server.http.get(url + query).content == model.predictor().to_bytes()
+    assert refused(server.http.get(f"{url}?format=2")) == (422, "newer_format")
 
 
 def test_the_newer_settings_are_compared_when_a_robot_attaches(server, name):

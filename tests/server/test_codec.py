@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oeelm.server import pieces
-from oeelm.server.codec import JSON, MESSAGEPACK, MalformedError
-from oeelm.server.messages import RolloutQuery
-from oeelm.server.rows import decode_rows
+from oeelm.server.codec import pieces
+from oeelm.server.codec.formats import JSON, MESSAGEPACK, MalformedError
+from oeelm.server.codec.rows import decode_rows
+from oeelm.server.http.messages import RolloutQuery
 from oeelm.server.settings import Settings
-from oeelm_client import frames
-from oeelm_client.channels import Channels
-from oeelm_client.errors import InputError
+from oeelm_client.core.channels import Channels
+from oeelm_client.core.errors import InputError
+from oeelm_client.wire import frames
 
 ROWS = np.random.default_rng(0).normal(size=(4000, 17))
 WIDE = Channels([f"s{i}" for i in range(17)], [f"a{i}" for i in range(17)], history=2)
@@ -97,7 +97,7 @@ def rollouts(draw):
 def meaning(codec, data, piece, large_bytes):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pieces, "_PIECE_BYTES", piece)
-        patch.setattr("oeelm.server.codec.LARGE_BYTES", large_bytes)
+        patch.setattr("oeelm.server.codec.formats.LARGE_BYTES", large_bytes)
         try:
             asked = asyncio.run(read(codec, data, RolloutQuery, ODD))
             past = asked.past and (asked.past.states, asked.past.actions)

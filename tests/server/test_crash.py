@@ -1,17 +1,27 @@
-"""SIGKILL under real clients. `pytest -s tests/server/test_crash.py --kill-rounds 100` for more."""
+"""SIGKILL and power cuts under real clients, while an operator deletes and restores a model.
+
+`pytest -s tests/server/test_crash.py --kill-rounds 100` runs more rounds.
+"""
 
 import itertools
 import random
+import shutil
+import sys
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import httpx
 import numpy as np
+import pytest
 
 from oeelm import ForwardModel
 from oeelm_client import Client
-from tests.server.wire import OWN, SPEC, snapshot, swing
+from tests.server.wire import OWN, SPEC, fed, in_process, snapshot, swing
 from tests.serving import START_SECONDS, Server, wait_until
+from tests.store import power, stores
 
 EPISODE = 500
 
@@ -40,36 +50,106 @@ class Robot:
                 self.remote.flush()
 
 
+class Operator:
+    """Deletes a model and undoes that, or swaps it with its last version, until the server dies."""
+
+    URL = "/v1/models/kept"
+
+    def __init__(self, server):
+        self.server, self.doing = server, None
+        self.files = {fed(server, "kept", 30).to_bytes(), other := in_process(10).to_bytes()}
+        server.http.put(f"{self.URL}/snapshot", content=other).raise_for_status()
+
+    def run(self):
+        http = httpx.Client(base_url=self.server.url, trust_env=False, timeout=60)
+        with http, suppress(httpx.TransportError):
+            while True:
+                kept = http.get(f"{self.URL}/versions").json()["versions"]
+                self.doing = "restore"
+                http.post(f"{self.URL}/restore", json={"id": kept[0]["id"]}).raise_for_status()
+                self.doing = "deletion"
+                http.delete(self.URL).raise_for_status()
+                self.doing = "undo"
+                http.post(f"{self.URL}/restore").raise_for_status()
+
+    def check(self):
+        if self.server.http.get(self.URL).status_code == 404:
+            self.server.http.post(f"{self.URL}/restore").raise_for_status()
+        assert snapshot(self.server, "kept") in self.files
+        assert self.server.http.get(f"{self.URL}/versions").json()["versions"][0]["samples"] == 30
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the ledger of syncs reads /proc")
 def test_a_killed_server_ends_with_the_model_of_an_uninterrupted_run(tmp_path, request):
-    rounds, chance, in_checkpoints = request.config.getoption("--kill-rounds"), random.Random(0), 0
+    rounds, chance, met = request.config.getoption("--kill-rounds"), random.Random(0), Counter()
+    server, ledger = Server(tmp_path / "data", checkpoint_samples=200), tmp_path / "ledger"
+    server.command = sys.executable, power.__file__, ledger
     with (
-        Server(tmp_path / "data", checkpoint_samples=200) as server,
+        server,
         Client(server.url, timeout=START_SECONDS) as client,
-        ThreadPoolExecutor(3) as pool,
+        ThreadPoolExecutor(4) as pool,
     ):
         robots = [Robot(client, verb) for verb in ("learn", "learn_many", "send")]
+        operator = Operator(server)
 
         def drafts():
-            return set(server.data_dir.glob("models/*/checkpoint.draft"))
+            return set(server.data_dir.glob("models/[ls]*/checkpoint.draft"))
 
         for number in range(rounds):
             stop, stale = threading.Event(), drafts()
             running = [pool.submit(robot.run, stop) for robot in robots]
+            operating = pool.submit(operator.run)
             try:
                 time.sleep(chance.uniform(0.05, 0.5))
+                aim = ("restore", "deletion", "checkpoint", "undo")[number % 4]
                 deadline = time.monotonic() + 10
-                while number % 2 and not drafts() - stale and time.monotonic() < deadline:
-                    pass  # every other kill aims at a checkpoint
+                while time.monotonic() < deadline and not (
+                    drafts() - stale if aim == "checkpoint" else operator.doing == aim
+                ):
+                    time.sleep(0.0005)
+                time.sleep(0 if aim == "checkpoint" else chance.uniform(0, 0.02))
                 server.kill()
-                in_checkpoints += bool(drafts() - stale)
+                operating.result()
+                met.update([operator.doing, *["checkpoint"] * bool(drafts() - stale)])
+                if number % 3 != 1:
+                    power.Ledger(ledger).after_the_cut(server.data_dir, tmp_path / "left")
+                    shutil.rmtree(server.data_dir)
+                    (tmp_path / "left").rename(server.data_dir)
+                    met["power cut"] += 1
                 server.start()
                 wait_until(lambda: server.metric("oeelm_streams") == len(robots))
             finally:
                 stop.set()
+            operator.check()
             for robot, run in zip(robots, running, strict=True):
                 run.result()
+                robot.remote.flush()
                 assert snapshot(server, robot.verb) == robot.local.to_bytes()
+                assert robot.remote.lost == 0
         assert server.metric("oeelm_damaged_models") == 0
     samples = [robot.local.samples for robot in robots]
     assert min(samples) > 0
-    print(f"{rounds} kills, {in_checkpoints} inside a checkpoint's write; samples: {samples}")
+    print(f"{rounds} kills, of them {dict(met)}; samples: {samples}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the ledger of syncs reads /proc")
+def test_what_flush_and_commands_have_returned_from_outlasts_the_client(tmp_path):
+    server = Server(tmp_path / "data")
+    server.command = sys.executable, power.__file__, tmp_path / "ledger"
+    with server, Client(server.url, timeout=60) as client:
+        arm, left = client.model("arm", **SPEC), []
+        steps = [
+            lambda: (arm.learn_many(*swing(40)), arm.flush()),
+            lambda: arm.set_body("drill"),
+            lambda: setattr(arm, "learning", False),
+        ]
+        for step in steps:
+            step()
+            left.append(tmp_path / f"left-{len(left)}")
+            power.Ledger(tmp_path / "ledger").after_the_cut(server.data_dir, left[-1])
+    states = [stores.run(place).models["arm"].model.status() for place in left]
+    assert [(state.samples, state.body_name, state.learning) for state in states] == [
+        (40, None, True),
+        (40, "drill", True),
+        (40, "drill", False),
+    ]

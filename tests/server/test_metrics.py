@@ -56,5 +56,5 @@ def test_promtool_passes_the_metrics(server, name):
 def test_the_docs_list_exactly_the_metrics_served(server, name):
     create(server, name)
     served = set(re.findall(r"^# TYPE (oeelm_\w+)", server.http.get("/metrics").text, re.M))
-    page = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
     assert set(re.findall(r"^\| `(oeelm_\w+)`", page, re.M)) == served

@@ -60,9 +60,9 @@ def long_queries(server):
         yield second
 
 
-def answered(server, model):
+def answered(server, model, operation="predict"):
     name = "oeelm_request_duration_seconds_count"
-    return server.metric(name, model=model, operation="predict") or 0
+    return server.metric(name, model=model, operation=operation) or 0
 
 
 def test_linearize_takes_little_more_memory_than_its_answer(server):
@@ -127,6 +127,28 @@ def test_a_query_ends_when_its_http_client_goes(server):
     next_in_line = SHORT_QUERY | {"action": [[0]] * 9}
     assert server.http.post("/v1/models/large/predict", json=next_in_line).status_code == 200
     assert answered(server, "large") == before + 1
+
+
+def test_one_long_rollout_holds_up_no_other_model_and_ends_when_its_client_goes(server, name):
+    create(server, name, state=60, action=1, history=12, features=2048)
+    long = json.dumps({"state": [0] * 60, "actions": [[0]] * 50_000, "past": START}).encode()
+    with request_sent(server, f"POST /v1/models/{name}/rollout", long):
+        server.wait_for_work(0.5)
+        assert server.http.post("/v1/models/arm/predict", json=SHORT_QUERY).status_code == 200
+        assert not answered(server, name, "rollout")
+    before = server.cpu_seconds()
+    short = {"state": [0] * 60, "actions": [[0]] * 100, "past": START}
+    assert server.http.post(f"/v1/models/{name}/rollout", json=short).status_code == 200
+    assert server.cpu_seconds() - before < 1.5  # the long one would take several times that
+
+
+def test_many_downloads_at_once_take_the_memory_of_a_few(server, name):
+    create(server, name, state=100, action=1, history=12, features=512)
+    route = f"/v1/models/{name}/predictor"
+    size = len(server.http.get(route).content)
+    with growth_under(server, 12 * size), ThreadPoolExecutor(40) as pool:
+        codes = set(pool.map(lambda _: server.http.get(route).status_code, range(40)))
+    assert 200 in codes <= {200, 429}
 
 
 def test_queries_end_when_their_socket_goes(server):
@@ -196,7 +218,7 @@ def test_an_export_that_waits_for_a_batch_holds_up_no_other_model(server, name):
         assert server.http.put("/v1/models/new", json=SPEC).status_code == 201
         assert server.http.delete("/v1/models/clone").status_code == 204
         assert server.http.get(f"/v1/models/{name}").json()["samples"] < 30_000
-        server.http.delete(f"/v1/models/{name}")
+        server.http.delete(f"/v1/models/{name}?purge=true")  # which gives the batch up
         assert refused(waiting.result()) == (404, "not_found")
 
 

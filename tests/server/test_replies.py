@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from oeelm.server.replies import SHORTCUT, Replies
+from oeelm.server.stream.replies import SHORTCUT, Replies
 
 
 class Socket:

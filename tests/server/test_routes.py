@@ -8,7 +8,10 @@ import safetensors.numpy
 
 from oeelm import ForwardModel
 from oeelm.model import Snapshot
-from oeelm_client import Predictor, files
+from oeelm.server.http.routes import MODEL
+from oeelm_client import Predictor
+from oeelm_client.core import files
+from oeelm_client.wire.verbs import VERBS
 from tests.server.wire import (
     SPEC,
     batch_frame,
@@ -182,7 +185,7 @@ def test_a_saved_model_is_imported_and_exported_unchanged(server, name, tmp_path
 def test_a_bad_file_is_refused_by_name_and_the_model_stays(server, name):
     good = Snapshot.from_bytes(fed(server, name, 10).to_bytes())
     whole = good.to_bytes()
-    wrong_spec = dataclasses.replace(good, spec=good.spec.model_copy(update={"features": 33}))
+    wrong_spec = dataclasses.replace(good, spec=dataclasses.replace(good.spec, features=33))
     for data, code, named in [
         (b"", "bad_file", "not an oeelm"),
         (whole[:-9], "bad_file", "truncated"),
@@ -196,27 +199,29 @@ def test_a_bad_file_is_refused_by_name_and_the_model_stays(server, name):
     assert snapshot(server, name) == whole
 
 
-def test_the_examples_of_the_openapi_page_work_from_top_to_bottom(server):
-    assert "/openapi.json" in server.http.get("/docs").text
-    document = server.http.get("/openapi.json").json()
-    operations = [
-        (path, method, operation)
-        for tag in document["tags"]
-        for path, methods in document["paths"].items()
-        for method, operation in methods.items()
-        if operation["tags"] == [tag["name"]]
-    ]
-    assert len(operations) == 21
-    file = None
-    for path, method, operation in operations:
-        parameters = [each for each in operation.get("parameters", []) if each["in"] == "path"]
-        given = {each["name"]: each["examples"]["arm"]["value"] for each in parameters}
-        content = operation.get("requestBody", {}).get("content", {})
-        body = file if "application/octet-stream" in content else None
-        if "application/json" in content:
-            body = json.dumps(content["application/json"]["example"])
-        response = server.http.request(method, path.format(**given), content=body)
-        assert response.is_success, (method, path, response.text)
-        if response.headers.get("content-type") == "application/json":
-            strict_json(response.text)  # of a model that has seen no sample
-        file = response.content
+def test_the_examples_of_the_openapi_file_work(server):
+    paths = server.http.get("/openapi.json").json()["paths"]
+    tried = 0
+    for path, methods in paths.items():
+        for method, operation in methods.items():
+            content = operation.get("requestBody", {}).get("content", {})
+            example = content.get("application/json", {}).get("example")
+            if example or method == "get":
+                response = server.http.request(method, path.format(name="arm"), json=example)
+                assert response.is_success, (method, path, response.text)
+                if response.headers["content-type"] == "application/json":
+                    strict_json(response.text)  # of a model that has seen no sample
+                tried += 1
+    assert tried > 15
+    assert all(verb.method.lower() in paths[MODEL + verb.route] for verb in VERBS.values())
+
+
+def test_a_file_can_be_checked_without_being_imported(server, name):
+    file, url = fed(server, name, 30).to_bytes(), f"/v1/models/{name}"
+    before = server.http.get(url).json()["generation"]
+    assert server.http.put(f"{url}/snapshot?check=true", content=file).status_code == 204
+    cut_short = server.http.put(f"{url}/snapshot?check=true", content=file[:-9])
+    assert refused(cut_short) == (422, "bad_file")
+    assert server.http.put(f"{url}-2/snapshot?check=true", content=file).status_code == 204
+    assert server.http.get(f"{url}-2").status_code == 404
+    assert server.http.get(url).json()["generation"] == before

@@ -181,6 +181,7 @@ def test_a_stream_resumes_and_learns_nothing_twice(server, name):
             wire.ask(frame)
     with stream(server, name, "run-1") as wire:
         assert wire.hello["last_seq"] == 4
+        assert wire.ask({"type": "sync"}) == {"type": "synced", "last_seq": 4, "samples": 4}
         assert wire.ask(frames[3]) == {"type": "ack", "seq": 4, "samples": 4, "duplicate": True}
         for frame in frames[4:]:
             wire.ask(frame)

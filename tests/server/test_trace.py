@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from oeelm.server.trace import MOST_SAMPLES
+from oeelm.server.monitoring.trace import MOST_SAMPLES
 from oeelm_client import Client
 from tests.server.wire import SPEC, in_process, strict_json, swing
 from tests.serving import wait_until

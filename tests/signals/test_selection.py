@@ -1,6 +1,6 @@
 import pytest
 
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 from oeelm_client.signals.selection import Columns, Patterns, choose, may_be_in
 
 NAMES = ["time", "q[0]", "q[1]", "q0", "W (IMU)", "x, y", "Vx", "vX", "tau"]

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from oeelm.model import ServedModel, snapshot
-from oeelm.store import DataFolder, Store
+from oeelm.store import DataFolder, Limits, Store
 from oeelm.store.database import Database
-from oeelm_client.errors import OeelmError
+from oeelm_client.core.errors import OeelmError
 from tests.server.wire import SPEC, in_process, swing
 
 
@@ -20,13 +20,13 @@ def storage_at(place):
     return Database(place) if isinstance(place, str) else DataFolder(place)
 
 
-def run(place, work=None, checkpoint_samples=10_000):
+def run(place, work=None, checkpoint_samples=10_000, **limits):
     """Open a store, load its models, give it to `work`, and leave it as a crash would."""
 
     async def main():
         storage = storage_at(place)
         try:
-            store = Store(storage, checkpoint_samples)
+            store = Store(storage, checkpoint_samples, limits=Limits(**limits))
             await store.open(describe)
             for name in await storage.names():
                 with suppress(OeelmError):

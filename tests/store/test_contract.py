@@ -3,13 +3,20 @@
 import asyncio
 import logging
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from oeelm.model import ServedModel
 from oeelm.store import Store
-from oeelm_client.errors import InputError, ModelDeletedError, NotFoundError, UnavailableError
+from oeelm_client.core.errors import (
+    InputError,
+    ModelDeletedError,
+    NotFoundError,
+    StorageError,
+    UnavailableError,
+)
 from tests.server.wire import OWN, SPEC, in_process, swing
 from tests.store.stores import (
     assert_holds,
@@ -22,12 +29,6 @@ from tests.store.stores import (
     storage_at,
     until,
 )
-
-
-@pytest.fixture(params=["folder", "database"])
-def place(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("oeelm.store.database.database.LEAST_TENURE", 0.0)
-    return tmp_path if request.param == "folder" else request.getfixturevalue("database")
 
 
 def test_samples_survive_a_crash_bit_for_bit(place):
@@ -64,14 +65,14 @@ def test_a_pause_a_refused_seq_and_a_gap_survive_a_crash(place):
 def test_bodies_and_timed_events_survive_a_crash_in_order_and_once(place, checkpointed, caplog):
     async def work(store):
         stored = await feed(store, "arm", 1500, rows=500)
-        await stored.rename_body(0, "bare")
+        await stored.command("rename_body", {"number": 0, "name": "bare"})
         with pytest.raises(InputError):
-            await stored.rename_body(7, "nobody")
+            await stored.command("rename_body", {"number": 7, "name": "nobody"})
         fed = await stored.attach("run", lambda _: None)
         await stored.learn_many(fed, 4, stored.model.check_many(*reversed_motor, fed.source))
         if checkpointed:
             await checkpoint(stored)
-        await stored.set_body("gripper")
+        await stored.command("set_body", {"name": "gripper"})
         await stored.learn_many(fed, 5, stored.model.check_many(*swing(10), fed.source))
         assert await committed(stored)
         return stored.events()
@@ -91,6 +92,24 @@ def test_bodies_and_timed_events_survive_a_crash_in_order_and_once(place, checkp
     assert stored.events() == events
     assert stored.model.to_bytes() == local.to_bytes()
     assert caplog.text.count(repr(events[0].summary)) == 1
+
+
+@pytest.mark.parametrize("checkpointed", [False, True])
+def test_the_notes_and_the_last_samples_time_survive_a_crash(place, checkpointed, monkeypatch):
+    async def work(store):
+        stored = await feed(store, "arm", 0)
+        assert (stored.notes, stored.last_sample_time) == (b"", None)
+        stored.notes_source = lambda: b"after %d" % stored.model.samples
+        await feed(store, "arm", 5)
+        if checkpointed:
+            await checkpoint(stored)
+        return stored.last_sample_time
+
+    monkeypatch.setattr("oeelm.store.journalled._NOTES_SECONDS", 0.0)
+    began, last = time.time(), run(place, work)
+    stored = run(place).models["arm"]
+    assert began < last == stored.last_sample_time
+    assert stored.notes == (b"after 5" if checkpointed else b"after 4")
 
 
 def test_an_import_and_a_deletion_survive_a_crash(place):
@@ -176,16 +195,35 @@ def test_a_batch_holds_up_no_other_model_and_not_its_own_deletion(place):
         other = await feed(store, "other", 20)
         await until(lambda: other.checkpoints)
         await store.delete("other")
-        await store.delete("busy-0")
+        await store.delete("busy-0", purge=True)
         assert not any(task.done() for task in waiting)
 
     run(place, work, checkpoint_samples=10)
 
 
-def test_a_deletion_ends_a_batch(place):
+def test_costly_samples_after_cheap_ones_give_other_models_their_turns(tmp_path):
+    async def work(store):
+        stored = await put(store, "arm", ServedModel(**SPEC | {"effort": "high"}))
+        fed = await stored.attach("run", lambda _: None)
+        batch, counts = stored.model.check_many(*swing(300), fed.source), [0]
+        await stored.set_learning(False)
+        await stored.learn_many(fed, 1, batch)
+        await stored.set_learning(True)
+        assert not stored.fits_a_slice(17)
+        learning = asyncio.create_task(stored.learn_many(fed, 2, batch))
+        while not learning.done():
+            await asyncio.sleep(0)
+            counts.append(stored.model.samples)
+        assert counts[-1] == 300
+        assert np.diff(counts).max() <= 16
+
+    run(tmp_path, work)
+
+
+def test_a_purge_ends_a_batch(place):
     async def work(store):
         stored, learning = await begin_batch(store, "arm", 100_000)
-        await store.delete("arm")
+        await store.delete("arm", purge=True)
         with pytest.raises(ModelDeletedError):
             await learning
         assert stored.model.samples < 100_000
@@ -214,13 +252,60 @@ def test_a_long_replay_holds_up_no_other_model_and_no_stop(place, monkeypatch):
         storage.close()
 
     run(place, crash_in_a_batch)
-    monkeypatch.setattr("oeelm.store.store._OPEN_SECONDS", 0.01)
+    monkeypatch.setattr("oeelm.store.residents._OPEN_SECONDS", 0.01)
     asyncio.run(restart())
 
 
 def test_an_idle_stream_id_expires(place):
     positions = run(place, lambda store: feed(store, "arm", 1)).positions
-    positions.expire(seconds=3600, keep=10)
+    positions.expire(seconds=3600, keep=10, sockets=0)
     assert positions.find("run")
-    positions.expire(seconds=0, keep=10)
+    positions.expire(seconds=0, keep=10, sockets=0)
     assert not positions.find("run")
+
+
+@pytest.mark.parametrize("checkpointed", [False, True])
+def test_a_restart_forgets_no_stream_that_had_a_socket(place, checkpointed, monkeypatch):
+    async def work(store):
+        stored = await feed(store, "arm", 0)
+        for stream in ["robot-0", "robot-1", "robot-2", *(f"job-{n}" for n in range(4))]:
+            fed = await stored.attach(stream, lambda _: None)
+            await stored.learn_many(fed, 1, stored.model.check_many(*swing(1), fed.source))
+            if stream.startswith("job"):
+                stored.positions.detach(fed)
+        await (checkpoint(stored) if checkpointed else stored.sync())
+
+    def remembered():
+        positions.expire(seconds=3600, keep=3, sockets=4)
+        return {position.stream for position in positions.stored()}
+
+    run(place, work)
+    positions, robots = run(place).models["arm"].positions, {"robot-0", "robot-1", "robot-2"}
+    assert remembered() > robots
+    monkeypatch.setattr("oeelm.store.positions._RETURN_SECONDS", 0.0)
+    assert remembered() == (robots if checkpointed else {"job-1", "job-2", "job-3"})
+
+
+def test_a_checkpoint_that_cannot_be_loaded_never_replaces_one_that_can(place, monkeypatch):
+    def spoilt(model, snapshot=ServedModel.snapshot):
+        taken = snapshot(model)
+        return replace(taken, arrays=dict(list(taken.arrays.items())[1:]))
+
+    async def work(store):
+        stored = await feed(store, "arm", 0)
+        with monkeypatch.context() as faulty:
+            faulty.setattr(ServedModel, "snapshot", spoilt)
+            await feed(store, "arm", 25)
+            await until(lambda: stored.failure)
+            assert "could not be loaded" in stored.failure
+            assert (stored.checkpoints, store.failure) == (0, None)
+            await feed(store, "arm", 30)  # the journal goes on
+            with pytest.raises(StorageError, match="could not be loaded"):
+                await store.put("arm", new := ServedModel(**SPEC), new.snapshot(), True)
+            with pytest.raises(StorageError, match="not every model was saved"):
+                await store.close()
+
+    run(place, work, checkpoint_samples=20)
+    store = run(place)
+    assert store.damage == []
+    assert_holds(store, "arm", 30)

@@ -5,7 +5,7 @@ import errno
 import os
 import shutil
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +15,7 @@ from oeelm.store import DataFolder
 from oeelm.store.folder import data_folder, writer
 from oeelm.store.folder.journal import segments
 from oeelm.store.folder.layout import FORMAT, Layout
-from oeelm_client.errors import StorageError
+from oeelm_client.core.errors import StorageError
 from tests.store.stores import assert_holds, checkpoint, feed, put, put_newer, run, until
 
 
@@ -139,7 +139,11 @@ def halve(path):
 @pytest.mark.parametrize(("samples", "rows"), [(100, 1), (500, 500)])
 @pytest.mark.parametrize("spoil", [halve, Path.unlink])
 def test_a_journal_whose_end_is_missing_is_reported(tmp_path, spoil, samples, rows):
-    path = run(tmp_path, lambda store: feed(store, "arm", samples, rows)).writer.path
+    async def work(store):
+        await (stored := await feed(store, "arm", samples, rows)).sync()
+        return stored.writer.path
+
+    path = run(tmp_path, work)
     spoil(segments(path)[1])
     store = run(tmp_path)
     kept = store.models["arm"].model.samples
@@ -171,12 +175,13 @@ LOSSES = {
 def test_files_lost_under_a_stream_are_missed_and_written_anew(tmp_path, monkeypatch, lose):
     async def work(store):
         lose((await feed(store, "arm", 10)).writer.path)
-        stored = await feed(store, "arm", 20)
-        await until(lambda: stored.failures)
+        with suppress(StorageError):  # a sync may already have found the loss
+            await feed(store, "arm", 20)
+        await until(lambda: store.models["arm"].failures)
         await until(lambda: not store.failure)
         await feed(store, "arm", 30)
 
-    monkeypatch.setattr("oeelm.store.store._RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("oeelm.store.residents._RETRY_SECONDS", 0.01)
     monkeypatch.setattr(writer, "SYNC_AFTER", (0.05, 0.05))
     run(tmp_path / "data", work)
     store = run(tmp_path / "data")

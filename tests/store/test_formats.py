@@ -1,8 +1,10 @@
 """A data folder of each release opens whole. `formats/write.py` says what it holds."""
 
 import json
+import lzma
+import re
 import shutil
-from dataclasses import asdict
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,9 @@ import pytest
 
 from oeelm import ForwardModel
 from oeelm.store.folder.layout import FORMAT
+from oeelm_client import Event
 from tests.server.wire import swing
-from tests.store.stores import run
+from tests.store.stores import run, until
 
 FOLDER = Path(__file__).parent / "formats"
 COUNTERS = ("samples", "observed", "episodes", "learning", "body", "body_changes")
@@ -41,11 +44,11 @@ def assert_as_then(store, data, moment, tolerance):
         assert {key: status[key] for key in COUNTERS} == {key: then[key] for key in COUNTERS}
         assert moment == "journal" or then["body_changes"] == (2 if name == "arm" else 0)
         if "events" in then:
-            assert list(map(asdict, stored.events())) == then["events"]
+            assert [Event(**event) for event in then["events"]] == stored.events()
         assert stored.generation == then["generation"]
         assert stored.positions.find("run").position.last_seq == then["last_seq"]
         assert distance(stored.model, then) < tolerance
-        assert distance(ForwardModel(**stored.model.spec.model_dump()), then) > 0.9
+        assert distance(ForwardModel(**stored.model.spec.as_dict()), then) > 0.9
 
 
 def test_its_checkpoints_predict_as_they_did(data):
@@ -64,6 +67,56 @@ def test_a_crashs_journal_is_replayed_and_the_result_is_kept(data):
     run(data, work)
     assert not list(data.glob("models/*/journal-*"))
     assert_as_then(run(data), data, "journal", 0.03)
+
+
+@pytest.fixture(params=["tar", "sql"])
+def troubled(request, tmp_path):
+    """A data folder or a database that `formats/write_troubled.py` made, and what it answered."""
+    stem = FOLDER / f"2-troubled.{request.param}"
+    then = json.loads(lzma.decompress(Path(f"{stem}.json.xz").read_bytes()))
+    if request.param == "tar":
+        shutil.unpack_archive(f"{stem}.xz", tmp_path / "data")
+        return tmp_path / "data", then
+    postgres, name = request.getfixturevalue("postgres"), f"dump_{uuid.uuid4().hex}"
+    postgres.sql(f"CREATE DATABASE {name}")
+    dump = lzma.decompress(Path(f"{stem}.xz").read_bytes()).decode()
+    dump = re.sub(r"(?m)^\\(un)?restrict .*", "", dump)  # which an older psql does not know
+    postgres.run("psql", "-Xq", "--set", "ON_ERROR_STOP=1", "--dbname", name, text=dump)
+    return postgres.url(name), then
+
+
+def assert_is_as_then(stored, then):
+    status = vars(stored.model.status()) | {"generation": stored.generation}
+    assert {key: status[key] for key in then if key in status} == {
+        key: then[key] for key in then if key in status
+    }
+    assert [(e.id, e.kind, e.body_name, e.time) for e in stored.events()] == [
+        (e["id"], e["kind"], e["body_name"], e["time"]) for e in then["events"]
+    ]
+    assert stored.positions.find("run").position.last_seq == then["last_seq"]
+    assert distance(stored.model, then) < 0.03
+
+
+def test_a_killed_servers_model_with_a_pose_and_automatic_history_opens_whole(troubled):
+    place, then = troubled
+    assert_is_as_then(run(place).models["car"], then["car"])
+
+
+def test_a_model_that_the_release_set_aside_by_its_own_fault_comes_back_whole(troubled):
+    async def work(store):
+        await until(lambda: "early" in store.models)
+        assert await store.damaged() == []
+        assert_is_as_then(store.models["early"], then["early"])
+        assert (await store.fetch("twice")).model.samples == 5
+        (version,) = await store.versions_of("twice")
+        assert (version.reason, version.samples) == ("recovered", 330)
+        restored = await store.restore("twice", version.id)
+        assert (restored.model.samples, restored.model.status().body_name) == (330, "loaded")
+        assert distance(restored.model, then["twice"]) < 0.03
+
+    place, then = troubled
+    run(place, work)
+    assert_is_as_then(run(place).models["early"], then["early"])
 
 
 def test_a_body_that_the_release_archived_is_recognised(data):

@@ -30,6 +30,17 @@ def test_zeros_after_a_power_cut_end_the_file(written):
     assert list(read_records(written)) == PAYLOADS
 
 
+def test_so_do_zeros_in_place_of_a_records_last_sectors(tmp_path):
+    journal = Journal(tmp_path, 1)
+    for payload in (b"whole", b"torn" * 500, b"lost"):
+        journal.append(payload)
+    journal.rotate()
+    journal.sync_job()()
+    data = (path := segments(tmp_path)[1]).read_bytes()
+    path.write_bytes(data[:1024].ljust(len(data), b"\0"))
+    assert list(read_records(path)) == [b"whole"]
+
+
 def test_every_flipped_bit_is_damage(written):
     data = written.read_bytes()
     for bit in range(8 * len(data)):

@@ -1,4 +1,4 @@
-"""A predictor's step as C, which `docs/export.md` describes.
+"""A predictor's step as C, which `docs/how-to/export.md` describes.
 
 CasADi generates the arithmetic from `symbolic.py`. The templates in this folder put a small
 interface around it, and the reader of weights files.
@@ -10,10 +10,10 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from oeelm_client import weights
-from oeelm_client.errors import InputError
-from oeelm_client.files import write_atomically
-from oeelm_client.predictor import Predictor
+from oeelm_client.core.errors import InputError
+from oeelm_client.core.files import write_atomically
+from oeelm_client.predictor import weights
+from oeelm_client.predictor.frozen import Predictor
 
 
 def write_c(
@@ -34,7 +34,9 @@ def write_c(
     data = predictor.to_weights_file(steady=steady)
     vector, channels = predictor.weights(steady=steady), predictor.channels
     _, _, fingerprint, samples, _ = weights.HEADER.unpack_from(data)
-    generated, work = _generate(predictor, f"{prefix}_casadi")
+    from oeelm_client.c_export.arithmetic import generate  # which needs CasADi
+
+    generated, work = generate(predictor, f"{prefix}_casadi")
     numbers = [number.hex() for number in vector.tolist()]  # which every compiler reads exactly
     values = {
         "name": prefix,
@@ -64,44 +66,10 @@ def write_c(
     return paths
 
 
-def _generate(predictor: Predictor, prefix: str) -> tuple[str, dict[str, int]]:
-    """The C of the step and of its Jacobians, and the sizes of their working space."""
-    step = predictor.to_casadi()[0]  # which says so if CasADi is not installed
-    import casadi as ca
-
-    symbols = step.mx_in()
-    state, action, vector, *past = symbols
-    # C has a matrix row by row and CasADi column by column, so each is passed transposed.
-    rows = [ca.MX.sym("past", *matrix.T.shape) for matrix in past]
-    [next_state] = step.call([state, action, vector, *(matrix.T for matrix in rows)], True, False)
-
-    inputs = [state, action, vector, *rows]
-    varied = [state, action, *rows]
-    whole = ca.densify(ca.jacobian(next_state, ca.veccat(*varied))).T
-    blocks, start = [], 0
-    for symbol in varied:  # a matrix for each column, so for each step of the past
-        size, steps = symbol.shape
-        blocks.append(
-            ca.hcat([whole[start + k * size : start + (k + 1) * size, :] for k in range(steps)])
-        )
-        start += symbol.numel()
-    functions = [
-        ca.Function(f"{prefix}_step", inputs, [next_state]),
-        ca.Function(f"{prefix}_linearize", inputs, [next_state, *blocks], {"cse": True}),
-    ]
-    generator = ca.CodeGenerator(prefix, {"avoid_stack": True, "with_export": False})
-    for function in functions:
-        generator.add(function)
-    least = {"arg": 5, "res": 5, "iw": 1, "w": 1}
-    work = {
-        part: max(size, *(getattr(function, f"sz_{part}")() for function in functions))
-        for part, size in least.items()
-    }
-    return generator.dump(), work
-
-
 def _literal(text: str) -> str:
     """A C string in which no character can end the string, or start a trigraph or a comment."""
+    if "\0" in text:
+        raise InputError(f"the channel {text!r:.60} has a NUL, at which C would cut its name short")
     escaped = re.sub(rb"[^\w .\[\]-]", lambda match: b"\\%03o" % match[0][0], text.encode())
     return f'"{escaped.decode()}"'
 

@@ -50,6 +50,7 @@ class Link:
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
         self._notified = False
+        self._timer: asyncio.TimerHandle | None = None  # for a burst that is not due yet
         self._changed = asyncio.Event()
         self.task = self._loop.create_task(self._serve())
 
@@ -107,6 +108,7 @@ class Link:
                 if reader.failure.done():
                     raise reader.failure.result()
                 session.watch()
+                self._write()
         finally:
             reader.failure.cancel()
             if transport := self._transport:
@@ -130,6 +132,12 @@ class Link:
         self._notified, transport = False, self._transport
         while transport and not transport.is_closing() and (data := self._session.outgoing()):
             transport.write(data)
+        if transport and not self._timer and (seconds := self._session.outbox.patience()):
+            self._timer = self._loop.call_later(seconds, self._write_burst)
+
+    def _write_burst(self) -> None:
+        self._timer = None
+        self._write()
 
 
 class _Reader(asyncio.Protocol):

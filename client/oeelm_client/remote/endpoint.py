@@ -4,13 +4,13 @@ import random
 import re
 import ssl
 import time
-from collections.abc import Generator
+from collections.abc import AsyncIterator, Generator, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 import httpx
 import msgspec
 
-from oeelm_client.errors import (
+from oeelm_client.core.errors import (
     DeadlineError,
     DisconnectedError,
     InputError,
@@ -18,8 +18,8 @@ from oeelm_client.errors import (
     UnavailableError,
     error_for,
 )
-from oeelm_client.frames import check_name
 from oeelm_client.remote.outbox import Ticket
+from oeelm_client.wire.frames import check_name
 
 T = TypeVar("T")
 
@@ -33,12 +33,27 @@ Operation: TypeAlias = Generator[Wait, Any, T]
 TIMEOUT = 10.0  # seconds
 BUFFER = 60_000  # samples: a minute at 1 kHz
 _LONGEST_CONNECT = 10.0  # seconds, however long the timeout is for replies
+_PIECE = 2**20  # bytes
 
 
 class _Refusal(msgspec.Struct):
     code: str
     message: str
     retryable: bool | None = None
+
+
+class _Pieces(httpx.SyncByteStream, httpx.AsyncByteStream):
+    """A request's content. Given whole, its rest would be copied after each write to the socket."""
+
+    def __init__(self, content: bytes | None) -> None:
+        self._content = content or b""
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self._content[at : at + _PIECE] for at in range(0, len(self._content), _PIECE))
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for piece in self:
+            yield piece
 
 
 def backoff(failures: int) -> float:
@@ -53,7 +68,7 @@ def refusal(status: int, content: bytes) -> OeelmError:
     try:
         parsed = msgspec.json.decode(content, type=_Refusal)
     except (msgspec.DecodeError, UnicodeError):
-        if status == 503:  # which the server too sends as plain text, since old clients retry that
+        if status == 503:  # a proxy's, which has no server for the request
             return UnavailableError("the server or the model is not available yet (HTTP 503)")
         return DisconnectedError(f"the reply is HTTP {status}, and not from an oeelm server")
     return error_for(parsed.code, parsed.message, parsed.retryable, status)
@@ -113,6 +128,8 @@ class Endpoint:
         kind = "application/octet-stream" if isinstance(payload, bytes) else "application/json"
         content = payload if payload is None or isinstance(payload, bytes) else _to_json(payload)
         url, headers = str(self.url).rstrip("/") + path, self.headers | {"Content-Type": kind}
+        headers["Host"] = self.url.netloc.decode()
+        headers["Content-Length"] = str(len(content or b""))
         deadline, failures = time.monotonic() + self.timeout, 0
         while True:
             if self.closed:
@@ -120,7 +137,11 @@ class Endpoint:
             left = max(deadline - time.monotonic(), 1e-3)
             limits = httpx.Timeout(left, connect=min(left, _LONGEST_CONNECT)).as_dict()
             answer = yield httpx.Request(
-                method, url, content=content, headers=headers, extensions={"timeout": limits}
+                method,
+                url,
+                stream=_Pieces(content),
+                headers=headers,
+                extensions={"timeout": limits},
             )
             if isinstance(answer, httpx.Response) and _is_success(answer):
                 self._reached = True

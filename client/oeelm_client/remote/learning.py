@@ -4,30 +4,42 @@ Samples are checked here as the server checks them, so the errors are those of a
 one is still sent, as it came, so that the server's metrics count it.
 """
 
+import time
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from oeelm_client.channels import Channels
-from oeelm_client.errors import BusyError, DeadlineError, InputError
-from oeelm_client.frames import Ack, Learn, LearnMany, Source, encode_binary, pack, unpack
-from oeelm_client.network import Floats
+from oeelm_client.core.channels import Channels
+from oeelm_client.core.errors import BusyError, DeadlineError, InputError
+from oeelm_client.core.sources import check_first, check_firsts, check_source, check_sources
+from oeelm_client.core.vectors import Vectors
+from oeelm_client.predictor.network import Floats
 from oeelm_client.remote.endpoint import Operation, to_plain
 from oeelm_client.remote.outbox import Ticket
 from oeelm_client.remote.session import Session
-from oeelm_client.sources import check_first, check_firsts, check_source, check_sources
-from oeelm_client.vectors import Vectors
+from oeelm_client.wire.frames import (
+    SHORT_BYTES,
+    Ack,
+    Learn,
+    LearnMany,
+    Source,
+    encode_binary,
+    pack,
+    unpack,
+)
 
 _FRAME_ROWS = 1024  # so that a reply comes soon, however large the batch
 _ENVELOPE = 128  # bytes of a frame besides its rows
+_LONGEST_SOURCE = 4 * 128 + 3  # bytes
 
 
 class Learning:
     def __init__(self, session: Session, channels: Channels) -> None:
         self._session, self._outbox = session, session.outbox
         self._channels, self._buffer = channels, session.endpoint.buffer
+        self._longest_source = 0
         self._state_bytes = 8 * len(channels.state)
 
     def send(
@@ -38,10 +50,22 @@ class Learning:
             self._outbox.dropped.report()
             return False
         try:
-            self._outbox.add(self._ticket(state, action, next_state, source, first, False))
+            ticket = self._ticket(state, action, next_state, source, first, False)
         except InputError as error:
             self._outbox.refuse(error)
+            return True
+        if type(ticket.frame) is Learn and not (ticket.error or ticket.frame.health):
+            self._outbox.gather(ticket.frame, self._burst_rows(source is not None))
+        else:
+            self._outbox.add(ticket)
         return True
+
+    def _burst_rows(self, has_source: bool) -> int:
+        """So many fit a short frame, and leave room in the buffer until their reply."""
+        hello, size = self._session.hello, 8 * self._channels.sample_size + 2
+        self._longest_source = max(self._longest_source, _LONGEST_SOURCE * has_source)
+        room = min(hello.max_frame_bytes, SHORT_BYTES) - _ENVELOPE - _LONGEST_SOURCE
+        return min(room // (size + self._longest_source), hello.max_batch, self._buffer // 4)
 
     def learn(
         self, state: Vectors, action: Vectors, next_state: Vectors, source: object, first: object
@@ -83,8 +107,19 @@ class Learning:
             yield from self._session.await_unless_disk_full(ticket)
         self._outbox.check_open()
 
-    def flush(self, seconds: float | None) -> Operation[None]:
+    def secure(self, seconds: float | None = None) -> Operation[None]:
+        """`drain`, and wait until they also survive a power cut."""
+        seconds = self._session.endpoint.timeout if seconds is None else seconds
+        began = time.monotonic()
         yield from self.drain(seconds)
+        if ticket := self._outbox.ask_for_sync():
+            yield ticket, began + seconds - time.monotonic()
+            if not ticket.done:
+                raise self._session.too_late(seconds)
+        self._outbox.check_open()
+
+    def flush(self, seconds: float | None) -> Operation[None]:
+        yield from self.secure(seconds)
         if refusal := self._outbox.pop_refusal():
             raise refusal
 
@@ -92,6 +127,8 @@ class Learning:
         """The last flush. What went wrong is logged, since the caller is on its way out."""
         if ticket := self._outbox.newest():
             yield ticket, self._session.endpoint.timeout
+        if not self._outbox.rows and (ticket := self._outbox.ask_for_sync()):
+            yield from self._session.await_while_connected(ticket)
         self._outbox.refused.report(last=True)
         self._outbox.dropped.report(last=True)
 
@@ -133,6 +170,7 @@ class Learning:
             return self._refused(Learn, values, error, awaited)
         size = self._state_bytes
         frame = Learn(seq=0, state=row[:size], action=row[size:-size], next_state=row[-size:])
+        frame.health = self._session.readings is not None
         if source is not None:
             frame.source = wire_source(source)
         if first is not None:

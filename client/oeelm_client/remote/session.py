@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import deque
 
 import msgspec
 from websockets.client import ClientProtocol
@@ -10,25 +11,28 @@ from websockets.http11 import Response
 from websockets.protocol import State
 from websockets.uri import parse_uri
 
-from oeelm_client import errors
-from oeelm_client.frames import (
+from oeelm_client.core import errors
+from oeelm_client.remote.endpoint import Endpoint, Operation, backoff, model_path, refusal
+from oeelm_client.remote.outbox import Outbox, Ticket
+from oeelm_client.remote.tally import log
+from oeelm_client.wire.frames import (
     PROTOCOL,
     Ack,
     Error,
     Hello,
     Predict,
     Reply,
+    Synced,
     decode_reply,
     encode_binary,
 )
-from oeelm_client.remote.endpoint import Endpoint, Operation, backoff, model_path, refusal
-from oeelm_client.remote.outbox import Outbox, Ticket
-from oeelm_client.remote.tally import log
+from oeelm_client.wire.health import Health
 
 _DATA = (Opcode.TEXT, Opcode.BINARY, Opcode.CONT)
 _LONGEST_SILENCE = 60.0  # seconds
 _GATEWAY_ERRORS = (502, 503, 504)  # a proxy's, while the server behind it is away
-_POLL = 0.05  # seconds between a waiting query's looks at `disk_full`
+_POLL = 0.05  # seconds between a wait's looks at the connection
+_QUIET = 0.5  # seconds without a reply, after which the last samples' sync is asked for
 
 
 class Session:
@@ -45,7 +49,8 @@ class Session:
         self.hello: Hello
         self._usual_silence = min(max(endpoint.timeout / 4, 0.5), 5.0)
         self.connect_seconds = max(endpoint.timeout / 2, 2.0)
-        self._acknowledged = 0  # the model's count, as last vouched for by a hello or an ack
+        self.restoring = False  # so the model's replacement is this session's own doing
+        self.readings: deque[Health] | None = None  # of each sample, while someone watches
         self.start_stream()
 
     def start_stream(self) -> None:
@@ -74,10 +79,13 @@ class Session:
         self._heard = time.monotonic()
 
     def outgoing(self) -> bytes:
-        if self._ready:
-            if not self.outbox.written:
+        outbox = self.outbox
+        if self._ready and not outbox.tickets and time.monotonic() - self._heard > _QUIET:
+            outbox.ask_for_sync()
+        if self._ready and outbox.tickets:
+            if not outbox.written:
                 self._heard = time.monotonic()  # silence counts from the first open request
-            for ticket in self.outbox.take():
+            for ticket in outbox.take():
                 self._socket.send_binary(encode_binary(ticket.frame))
         return b"".join(self._socket.data_to_send())
 
@@ -130,19 +138,24 @@ class Session:
         seconds = self.endpoint.timeout if seconds is None else seconds
         yield ticket, seconds
         if not ticket.done:
-            raise self._too_late(seconds)
+            raise self.too_late(seconds)
 
     def await_unless_disk_full(self, ticket: Ticket) -> Operation[None]:
         """`await_reply` for a query, which should not wait behind samples that cannot be stored."""
         deadline = time.monotonic() + self.endpoint.timeout
         while not (ticket.done or self.disk_full):
             if (left := deadline - time.monotonic()) <= 0:
-                raise self._too_late(self.endpoint.timeout)
+                raise self.too_late(self.endpoint.timeout)
             yield ticket, min(left, _POLL)
+
+    def await_while_connected(self, ticket: Ticket) -> Operation[None]:
+        deadline = time.monotonic() + self.endpoint.timeout
+        while not (ticket.done or self.problem) and time.monotonic() < deadline:
+            yield ticket, _POLL
 
     def check_generation(self, generation: str) -> None:
         """Raises, and ends the stream, if the name now stands for another model."""
-        if generation != self.generation:
+        if generation != self.generation and not self.restoring:
             self.end(
                 errors.ModelReplacedError(
                     f"the model {self.name!r} was replaced since this client attached to it"
@@ -150,7 +163,7 @@ class Session:
             )
             self.outbox.check_open()
 
-    def _too_late(self, seconds: float) -> errors.DeadlineError:
+    def too_late(self, seconds: float) -> errors.DeadlineError:
         cause = f" ({self.problem})" if self.problem else ""
         return errors.DeadlineError(
             f"no reply from the model {self.name!r} within {seconds:g} s{cause}"
@@ -160,7 +173,10 @@ class Session:
         if response.status_code == 101:
             return
         error = refusal(response.status_code, bytes(response.body or b""))
-        if isinstance(error, errors.NotFoundError):
+        if isinstance(error, errors.NotFoundError) and error.retryable and self.opened.done:
+            if self.problem != error.message:  # it was not deleted, and may be on its way there
+                log.warning("Samples for %r wait in the buffer: %s", self.name, error)
+        elif isinstance(error, errors.NotFoundError):
             self.end(errors.ModelDeletedError(f"the model {self.name!r} was deleted"))
         elif isinstance(error, errors.AccessError) or not (
             self.opened.done or response.status_code in _GATEWAY_ERRORS
@@ -190,15 +206,17 @@ class Session:
         if isinstance(reply, Error):
             return self._handle_error(reply)
         self.samples = reply.samples
-        if isinstance(reply, Ack):
-            self._acknowledged = reply.samples
-        self.outbox.settle(reply.seq, reply)
+        if type(reply) is Ack and reply.health and (readings := self.readings) is not None:
+            readings.append(reply.health)
+        self.outbox.settle(None if isinstance(reply, Synced) else reply.seq, reply)
         self._note_progress()
 
     def _handle_error(self, reply: Error) -> None:
         error = errors.error_for(reply.code, reply.message, reply.retryable)
         if isinstance(error, errors.StreamEndedError):
-            self.end(error)
+            is_expected = self.restoring or self.hello.generation != self.generation
+            if not (is_expected and isinstance(error, errors.ModelReplacedError)):
+                self.end(error)
             raise ConnectionError(error.message)
         self._note_storage(error)
         if error.retryable and reply.seq:  # the `seq` is not used up: reconnect, and send it again
@@ -214,28 +232,36 @@ class Session:
             self.outbox.check_open()
         except errors.OeelmError as error:
             raise ConnectionError(error.message) from None
-        self._report_loss(hello)
-        self.hello = hello
-        self.samples = self._acknowledged = hello.samples
+        if hello.generation != self.generation:
+            raise ConnectionError("the model is being restored")
+        if self.opened.done and hello.generation != self.hello.generation:
+            self.outbox.forget_answered()
+        else:
+            self._report_loss(hello)
+        self.hello, self.samples = hello, hello.samples
+        self.outbox.synced_samples = min(self.outbox.synced_samples, hello.samples)
         waiting = len(self.outbox.tickets)
         self.outbox.resume(hello.last_seq)
-        if not waiting or len(self.outbox.tickets) < waiting:
+        if not self.outbox.tickets or len(self.outbox.tickets) < waiting:
             self._note_progress()
         self._ready = self.opened.done = True
 
     def _report_loss(self, hello: Hello) -> None:
-        """A server that comes back may have less than it acknowledged.
+        """A server that comes back may have less than it had synced.
 
         Other robots' samples can hide that in the model's count, so the stream's own position is
         compared too. A position of 0 alone proves nothing: the server forgets idle streams.
         """
-        behind = self.outbox.answered - hello.last_seq
-        lost = max(self._acknowledged - hello.samples, behind if hello.last_seq else 0)
+        behind = self.outbox.synced - hello.last_seq
+        own = self.outbox.samples_in_last(behind) if hello.last_seq else 0
+        lost = max(self.outbox.synced_samples - hello.samples, own)
+        if behind > 0 and not hello.last_seq:
+            self.outbox.forget_answered()
         if lost > 0:
             self.lost += lost
             log.warning(
                 "The server has lost about %d samples of %r that it had acknowledged. Its data may"
-                " have been restored from an older copy, or its power was cut",
+                " have been restored from an older copy",
                 lost,
                 self.name,
             )

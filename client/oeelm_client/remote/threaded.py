@@ -11,11 +11,11 @@ from typing import Any
 import httpx
 
 from oeelm_client.remote.endpoint import Operation, T
-from oeelm_client.remote.outbox import Ticket
+from oeelm_client.remote.outbox import BURST_SECONDS, Ticket
 from oeelm_client.remote.session import Session
 
-_TICK = 0.002  # seconds between the thread's rounds while samples are being sent
-_IDLE = 1.0  # and otherwise, which is often enough to answer pings
+_TICK = 0.002  # seconds between the thread's rounds while a reply is to come
+_IDLE = 1.0  # and while nothing is sent, which is often enough to answer pings
 _LONGEST_HOLD = 0.05  # the longest that a caller keeps the socket to itself
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -63,7 +63,8 @@ class Link:
         self._wake = threading.Event()
         self._connected = threading.Event()
         self._notified = 0.0
-        self._asleep = True
+        self._asleep = True  # until it is woken
+        self._dozing = False  # until a burst is due
         self._unstarted = [
             threading.Thread(target=self._serve, name=f"oeelm {session.name}", daemon=True)
         ]
@@ -71,9 +72,9 @@ class Link:
     def notify(self) -> None:
         """The outbox has a request that nobody waits for."""
         self._notified = time.monotonic()
-        if self._asleep:
+        if self._asleep or (self._dozing and not self._session.outbox.gathering):
             self._start()
-            self._asleep = False
+            self._asleep = self._dozing = False
             self._wake.set()
 
     def wait(self, ticket: Ticket, seconds: float) -> None:
@@ -131,10 +132,14 @@ class Link:
         self.close()
 
     def _sleep(self) -> None:
-        self._asleep = True  # before looking for work, so that no notify is missed
-        if not self._session.outbox.is_attended() or time.monotonic() - self._notified < _IDLE:
-            self._asleep = False
-        self._wake.wait(_IDLE if self._asleep else _TICK)
+        outbox = self._session.outbox
+        self._asleep = self._dozing = True  # before looking for work, so that no notify is missed
+        if not outbox.is_attended():
+            seconds = outbox.patience() or _TICK
+        else:
+            seconds = BURST_SECONDS if time.monotonic() - self._notified < _IDLE else _IDLE
+        self._asleep, self._dozing = seconds == _IDLE, seconds > _TICK
+        self._wake.wait(seconds)
         self._wake.clear()
 
     def _connect(self) -> None:

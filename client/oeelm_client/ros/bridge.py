@@ -10,20 +10,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from oeelm_client.client import RemoteModel
-from oeelm_client.errors import InputError, ModelReplacedError
+import numpy as np
+
+from oeelm_client.core.errors import InputError, ModelReplacedError
+from oeelm_client.remote.client import RemoteModel
 from oeelm_client.ros.uplink import Uplink
 from oeelm_client.signals.binding import Binding
 from oeelm_client.signals.catalogue import Catalogue
 from oeelm_client.signals.grid import Grid
 from oeelm_client.signals.live import FEWEST_INTERVALS, LiveGrid, Transition
 from oeelm_client.signals.selection import Columns, Patterns, Selection, choose, may_be_in
+from oeelm_client.signals.steps import Steps
+from oeelm_client.signals.timing import check_timing
 from oeelm_client.signals.tracks import Tracks
+from oeelm_client.signals.wraps import check_wraps
 
 BACKLOG = 30_000  # messages that are kept until the model is attached; older ones are dropped
 SETTLE_SECONDS = 2.0  # without a new field, before patterns are taken to have found them all
 SILENT_SECONDS = 2.0  # after which no late message is expected, and a state's topic is silent
 MEMORY = 2000  # messages of a topic over which clocks and layouts are compared
+CHECK_EVERY = 500  # transitions, for wraps and for the timing of the actions
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,9 @@ class Bridge:
         self._last_new_field = 0.0
         self._selection: Selection | None = None
         self._stream: tuple[Binding, LiveGrid] | None = None
+        self._recent = deque[Transition](maxlen=MEMORY)
+        self._doubts: list[str] = []  # about those
+        self._checked = 0  # how many had been sent at the last check
         self._lost = False  # the latest transition
 
     def topics(self, graph: Iterable[str]) -> set[str]:
@@ -98,6 +107,9 @@ class Bridge:
         self._wait_for(grid.waiting_for())
         for transition in transitions:
             self._send(model, transition)
+        self._recent += transitions
+        if self.sent >= self._checked + CHECK_EVERY:
+            self._checked, self._doubts = self.sent, self._check(grid)
 
     def silent(self, now: float) -> list[str]:
         """The state's topics that have stopped. A command may be held for any time."""
@@ -106,7 +118,7 @@ class Bridge:
         return sorted(each for each in topics if now - self._heard.get(each, now) > limit)
 
     def notes(self) -> list[str]:
-        return self._stream[0].notes(self.rate or 1) if self._stream else []
+        return self._stream[0].notes(self.rate or 1) + self._doubts if self._stream else []
 
     def counts(self) -> dict[str, int]:
         """Of the messages that gave no sample of their own."""
@@ -114,6 +126,19 @@ class Bridge:
             (self._stream[0].failed, self._stream[1].replaced) if self._stream else (0, 0)
         )
         return {"not finite": failed, "replaced": replaced, "dropped": self.dropped_messages}
+
+    def _check(self, grid: LiveGrid) -> list[str]:
+        """What a replay would note or refuse in the latest transitions."""
+        states, actions, _, first = map(np.array, zip(*self._recent, strict=True))
+        first[0] = True
+        steps = Steps(states, actions, first)
+        doubts: list[str] = []
+        try:
+            doubts += check_wraps(grid.values(), grid.selection)
+            check_timing(steps, grid.selection, self.rate, self._options)
+        except InputError as error:
+            doubts.append(error.message)
+        return doubts
 
     def _patterns(self) -> Patterns:
         """A model that exists gives the state and the action, where the command does not."""
@@ -179,12 +204,23 @@ class Bridge:
     def _measure_rate(self, selection: Selection) -> bool:
         binding = Binding(self._catalogue, selection, self._options.time == "header")
         tracks = Tracks(selection.state + selection.action)
-        for each in self._backlog:
-            tracks.add(binding.samples(*each))
+        samples = [binding.samples(*each) for each in self._backlog]
+        for each in samples:
+            tracks.add(each)
         if min(len(tracks.times[name]) for name in selection.state) <= FEWEST_INTERVALS:
             self.waiting = "the state's rate to show"
             return False
-        self.rate = Grid(tracks.signals(), selection).rate
+        rate = Grid(tracks.signals(), selection).rate
+        trial = LiveGrid(selection, rate)  # A model must not be created with a coarse clock's rate.
+        for each in samples:
+            trial.add(each)
+        try:
+            trial.take()
+        except InputError as error:
+            self.waiting, self.fault = "", error.message
+            self._backlog.clear()
+            return False
+        self.rate = rate
         return True
 
     def _start(self, model: RemoteModel) -> None:
@@ -195,7 +231,9 @@ class Bridge:
             return
         assert self.rate
         binding = Binding(self._catalogue, selection, self._options.time == "header", MEMORY)
-        grid = LiveGrid(selection, self.rate, self._options.max_gap)
+        grid = LiveGrid(
+            selection, self.rate, self._options.max_gap, self._options.action_shift or 0
+        )
         self._stream = binding, grid
         while self._backlog:
             grid.add(binding.samples(*self._backlog.popleft()))

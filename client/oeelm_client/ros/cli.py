@@ -4,23 +4,23 @@ import argparse
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 
-from oeelm_client.client import Client
-from oeelm_client.errors import OeelmError
+from oeelm_client.core.errors import InputError, OeelmError
+from oeelm_client.remote.client import Client
 from oeelm_client.ros.bridge import Bridge, BridgeOptions
 from oeelm_client.ros.uplink import Uplink
+from oeelm_client.wire.settings import options
 
 BUFFER = 100_000  # transitions: over a quarter of an hour at 100 Hz
-_SETTINGS = ("history", "features", "learner", "regime", "archive", "rehearsals", "seed")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs until SIGINT or SIGTERM. An error that no waiting can mend ends it with code 1."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    ours = words.index("--ros-args") if "--ros-args" in words else len(words)
-    given = vars(parser().parse_args(words[:ours]))
+    ours, of_ros = split_arguments(sys.argv[1:] if arguments is None else arguments)
+    given = vars(parser().parse_args(ours))
     try:
         from oeelm_client.ros import node
     except ImportError as error:
@@ -28,26 +28,38 @@ def main(arguments: Sequence[str] | None = None) -> int:
             f"ROS 2 cannot be imported ({error}). Source its setup.bash, and install this package "
             "for the Python that ROS uses"
         )
-    settings = {name: given[name] for name in _SETTINGS if given[name] is not None}
+    settings = {name: given[name] for name, *_ in options() if given[name] is not None}
     names = [each.name for each in fields(BridgeOptions) if given[each.name] is not None]
-    options = BridgeOptions(**{name: given[name] for name in names})
+    chosen = BridgeOptions(**{name: given[name] for name in names})
     token = os.environ.get("OEELM_TOKEN", "").strip() or None
     try:
         with (
             Client(given["url"], token, buffer=given["buffer"]) as client,
             Uplink(client, given["model"]) as uplink,
         ):
-            node.run(Bridge(options, settings, uplink), words[ours:])
+            node.run(Bridge(chosen, settings, uplink), of_ros)
     except OeelmError as error:
         return _fail(str(error))
     return 0
+
+
+def split_arguments(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Ours, and ROS's own, which stand between each `--ros-args` and the next `--`."""
+    ours: list[str] = []
+    of_ros: list[str] = []
+    inside = False
+    for word in words:
+        inside |= word == "--ros-args"
+        (of_ros if inside else ours).append(word)
+        inside &= word != "--"
+    return ours, of_ros
 
 
 def parser() -> argparse.ArgumentParser:
     command = argparse.ArgumentParser(
         "oeelm-ros",
         description="Stream ROS 2 topics to a model on an oeelm server, and publish its health on "
-        "/diagnostics. --ros-args and ROS's own arguments come last.",
+        "/diagnostics. ROS's own arguments follow --ros-args, up to a --.",
         allow_abbrev=False,
     )
     add = command.add_argument_group("server").add_argument
@@ -64,7 +76,7 @@ def parser() -> argparse.ArgumentParser:
     for option, metavar, text in (
         ("--state", "NAMES", "Such as '/joint_states.position.*'. Repeat it, or use commas."),
         ("--action", "NAMES", "The commands."),
-        ("--angles", "NAMES", "State channels in radians that may wrap."),
+        ("--angles", "NAME[=PERIOD]", "States that wrap: in radians, or as in yaw=360."),
         ("--quaternion", "W,X,Y,Z", "Four state channels, the scalar first."),
         ("--context", "NAMES", "Inputs that are measured, not commanded."),
         ("--pose-position", "X,Y[,Z]", "State channels that say where the robot is."),
@@ -79,15 +91,15 @@ def parser() -> argparse.ArgumentParser:
     add("--rate", type=_positive, metavar="HZ", help="By default the model's, or else the state's.")
     add("--time", choices=("recorded", "header"), help="A message's arrival, or its stamp.")
     add("--max-gap", type=_positive, metavar="SECONDS", help="A longer silence starts an episode.")
+    add("--action-shift", type=_steps, metavar="STEPS", help="The actions come so many steps late.")
+    add("--hold-actions", action="store_true", help="The actions are as slow as they come.")
 
     add = command.add_argument_group("model").add_argument
-    add("--history", type=_history, metavar="N|auto", help="Past steps that the model sees.")
-    add("--features", type=int, metavar="N", help="Hidden units.")
-    add("--learner", choices=("default", "classic"), help="'classic' is the papers'.")
-    add("--regime", choices=("fixed", "selection", "evolution"), help="For weak features.")
-    add("--archive", action=argparse.BooleanOptionalAction, help="The long-term memory.")
-    add("--rehearsals", type=int, metavar="N", help="Stored samples to learn again each update.")
-    add("--seed", type=int, metavar="N", help="Of the model's random choices.")
+    for name, value, meaning, read in options():
+        if value:
+            add(f"--{name}", type=partial(_setting, read), metavar=value, help=meaning)
+        else:
+            add(f"--{name}", action=argparse.BooleanOptionalAction, help=meaning)
     return command
 
 
@@ -100,10 +112,17 @@ def _positive(text: str) -> float:
     raise argparse.ArgumentTypeError("must be a positive number")
 
 
-def _history(text: str) -> int | str:
-    if text != "auto" and not text.isdecimal():
-        raise argparse.ArgumentTypeError("must be a number of steps, or 'auto'")
-    return text if text == "auto" else int(text)
+def _steps(text: str) -> int:
+    if not text.isdecimal() or int(text) > 1000:
+        raise argparse.ArgumentTypeError("must be a whole number from 0 to 1000")
+    return int(text)
+
+
+def _setting(read: Callable[[str], object], text: str) -> object:
+    try:
+        return read(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(error.message) from None
 
 
 def _fail(message: str) -> int:

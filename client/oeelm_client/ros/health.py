@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from oeelm_client.events import Event
-from oeelm_client.results import Status
 from oeelm_client.ros.bridge import Bridge
+from oeelm_client.wire.condition import Finding
+from oeelm_client.wire.events import Event
+from oeelm_client.wire.health import Health
+from oeelm_client.wire.results import Status
 
 LISTED_EVENTS = 5
-LEARNED = 1000  # samples, after which a model that does no better than "nothing changes" is odd
-MISSING = 100  # samples in a row without a channel, that are more than a dropout
+ABOUT_THE_ROBOT = ("healthy", "learning", "undiagnosed", "unknown", "changed", "sensor_stuck")
 
 
 class Level(IntEnum):
@@ -35,7 +36,7 @@ def components(bridge: Bridge, problems: Sequence[str], now: float) -> list[Comp
         return found + [
             Component(name, Level.STALE, "No word yet", {}) for name in ("Model", "Robot")
         ]
-    for component in (_model(status), robot(status, uplink.events)):
+    for component in (model(status), robot(status, uplink.health, uplink.events)):
         stale = uplink.problem and component.level == Level.OK  # A fault stays in sight.
         found.append(component._replace(level=Level.STALE) if stale else component)
     return found
@@ -52,19 +53,19 @@ def _topics(bridge: Bridge, problems: Sequence[str], now: float) -> Component:
 
 
 def _server(bridge: Bridge) -> Component:
-    model, problem = bridge.uplink.model, bridge.uplink.problem
+    remote, problem = bridge.uplink.model, bridge.uplink.problem
     values = {
         "Transitions sent": bridge.sent,
-        "Transitions pending": model.pending if model else 0,
+        "Transitions pending": remote.pending if remote else 0,
         "Transitions dropped": bridge.dropped,
     }
-    full = model and model.pending >= model.buffer
+    full = remote and remote.pending >= remote.buffer
     errors = ["The buffer is full, so transitions are dropped"] if full else []
     warnings = [f"Waiting for the server: {problem}"] if problem else []
     return _worst("Server", errors, warnings, "Connected", values)
 
 
-def _model(status: Status) -> Component:
+def model(status: Status) -> Component:
     values: dict[str, object] = {
         "Samples": status.samples,
         "Episodes": status.episodes,
@@ -79,27 +80,35 @@ def _model(status: Status) -> Component:
         "Samples refused": status.refused,
         "Last refusal": status.last_refusal,
     }
-    warnings = [f"{name} is missing" for name, count in status.missing.items() if count > MISSING]
-    if status.moving and status.samples > LEARNED and status.skill <= 0:
-        warnings.append("It predicts no better than 'nothing changes'")
-    return _worst("Model", [], warnings, "Learning" if status.learning else "Paused", values)
+    found = [each for each in _findings(status) if each.code not in ABOUT_THE_ROBOT]
+    return _shown("Model", found, "Learning" if status.learning else "Paused", values)
 
 
-def robot(status: Status, events: Sequence[Event]) -> Component:
-    """A body is expected if it is the first that the model knew, or if someone has named it."""
-    sensors = {e.channel: e for e in events if e.kind in ("sensor_stuck", "sensor_recovered")}
-    errors = [event.summary for event in sensors.values() if event.kind == "sensor_stuck"]
+def robot(status: Status, health: Health | None, events: Sequence[Event]) -> Component:
     values: dict[str, object] = {"Body": status.body, "Body name": status.body_name}
-    warnings = []
-    if status.body != 0 and status.body_name is None:
-        changes = [e for e in events if e.body == status.body and e.kind in ("changed", "returned")]
-        warnings = [
-            changes[-1].summary if changes else f"The robot has changed to body {status.body}"
-        ]
-        values |= {"Channel": changes[-1].channel, "Gain": changes[-1].gain} if changes else {}
+    if health:
+        values |= {"State": health.state, "Score": health.score, "Since sample": health.since}
+        for each in health.suspects[:1]:
+            values |= {"Channel": each.channel, "Kind": each.kind}
+            values["Gain" if each.kind == "gain" else "Size"] = each.size
+        for name, motor in health.motors.items():
+            values |= {f"Gain of {name}": motor.gain, f"Outside effort on {name}": motor.offset}
     values |= {f"Event {event.id}": event.summary for event in events[-LISTED_EVENTS:]}
-    fine = f"The body is {status.body_name}" if status.body_name else "No change"
-    return _worst("Robot", errors, warnings, fine, values)
+    found = [each for each in _findings(status) if each.code in ABOUT_THE_ROBOT]
+    return _shown("Robot", found, health.summary if health else "Not judged yet", values)
+
+
+def _findings(status: Status) -> Sequence[Finding]:
+    return status.condition.findings if status.condition else ()
+
+
+def _shown(name: str, found: list[Finding], fine: str, values: Mapping[str, object]) -> Component:
+    """The server has decided what is wrong, and how badly."""
+    errors, warnings = (
+        [f"{each.title}. {each.detail}" for each in found if each.severity == severity]
+        for severity in ("critical", "warning")
+    )
+    return _worst(name, errors, warnings, fine, values)
 
 
 def _worst(

@@ -11,11 +11,12 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
+from oeelm_client.core.text import printable
 from oeelm_client.ros.bridge import Bridge
+from oeelm_client.ros.clock import CLOCK
 from oeelm_client.ros.health import Component, Level, components
-from oeelm_client.ros.topics import CLOCK, Topics
-from oeelm_client.text import printable
+from oeelm_client.ros.topics import Topics
 
 # Seconds on a steady clock, which goes on while a simulation is paused.
 SEND_EVERY = 0.1

@@ -7,7 +7,6 @@ of the CPU time, and a moment for which this process is held up does not distort
 
 import re
 import time
-from bisect import bisect_right
 from collections.abc import Iterable
 from importlib import import_module
 from operator import itemgetter
@@ -17,10 +16,10 @@ import rclpy
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
+from oeelm_client.ros.clock import CLOCK, Arrival, SimulatedClock
 
 DEPTH = 2000  # messages that a topic's queue holds between two batches; older ones are lost
-CLOCK = "/clock"
 
 
 class _Subscription(NamedTuple):
@@ -35,8 +34,8 @@ class Topics:
         self.problems: dict[str, str] = {}  # by topic
         self._node = node
         self._subscriptions: dict[str, _Subscription] = {}
-        self._taken: list[tuple[int, str, Any]] = []  # nanoseconds of the system's clock first
-        self._ticks: list[tuple[int, int]] = []  # of simulated time: the arrival, and the time
+        self._taken: list[Arrival] = []  # on the system's clock
+        self._clock = SimulatedClock()
         # The executor passes over a group in which a callback seems to be running.
         self._group = MutuallyExclusiveCallbackGroup()
         self._busy = node.create_guard_condition(lambda: None, self._group)
@@ -50,7 +49,7 @@ class Topics:
         return bool(self._node.get_parameter("use_sim_time").value)
 
     def lacks_clock(self) -> bool:
-        return self.simulated and not self._ticks
+        return self.simulated and self._clock.time is None
 
     def in_graph(self) -> list[str]:
         return [name for name, _ in self._node.get_topic_names_and_types()]
@@ -77,8 +76,8 @@ class Topics:
             self._drain(topic)
         taken, self._taken = sorted(self._taken, key=itemgetter(0)), []
         if self.simulated:
-            taken = self._in_simulated_time(taken)
-        return [(topic, message, (time + 500) // 1000) for time, topic, message in taken]
+            taken = self._clock.convert(taken, time.time_ns())
+        return [(topic, message, (arrival + 500) // 1000) for arrival, topic, message in taken]
 
     def _subscribe(self, topic: str, publishers: list[Any]) -> None:
         kinds = sorted({each.topic_type for each in publishers})
@@ -121,22 +120,6 @@ class Topics:
                 message, info = found
                 arrival = info["received_timestamp"] if self._notes_arrival else 0
                 self._taken.append((arrival or time.time_ns(), topic, message))
-
-    def _in_simulated_time(self, taken: list[tuple[int, str, Any]]) -> list[tuple[int, str, Any]]:
-        """Each message gets the time of the tick before it, or waits for the first tick."""
-        del self._ticks[:-DEPTH]
-        for arrival, topic, message in taken:
-            if topic == CLOCK:
-                self._ticks.append((arrival, message.clock.sec * 10**9 + message.clock.nanosec))
-        taken = [each for each in taken if each[1] != CLOCK]
-        if not self._ticks:  # The latest of each topic is kept, as it may be a command that holds.
-            self._taken = list({each[1]: each for each in taken}.values())
-            return []
-        places = (bisect_right(self._ticks, each[0], lo=1, key=itemgetter(0)) for each in taken)
-        return [
-            (self._ticks[place - 1][1], topic, message)
-            for place, (_, topic, message) in zip(places, taken, strict=True)
-        ]
 
 
 def _message_class(kind: str) -> Any:

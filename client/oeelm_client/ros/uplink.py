@@ -3,10 +3,11 @@
 import threading
 from typing import Any
 
-from oeelm_client.client import Client, RemoteModel
-from oeelm_client.errors import ModelReplacedError, NotFoundError, OeelmError
-from oeelm_client.events import Event
-from oeelm_client.results import Status
+from oeelm_client.core.errors import ModelReplacedError, NotFoundError, OeelmError
+from oeelm_client.remote.client import Client, RemoteModel
+from oeelm_client.wire.events import Event
+from oeelm_client.wire.health import Health
+from oeelm_client.wire.results import Status
 
 POLL_SECONDS = 1.0
 MOST_EVENTS = 256
@@ -24,12 +25,12 @@ class Uplink:
         self.spec: dict[str, Any] | None = None  # once looked up; empty if there is no such model
         self.model: RemoteModel | None = None
         self.status: Status | None = None
+        self.health: Health | None = None
         self.events: list[Event] = []
         self.problem = "it has not answered yet"
         self.error: OeelmError | None = None  # that no retry can mend
         self._client = client
         self._settings: dict[str, Any] | None = None
-        self._has_events = True
         self._wake = threading.Event()
         self._closed = False
 
@@ -52,7 +53,7 @@ class Uplink:
                 self._round()
                 self.problem = ""
             except ModelReplacedError:  # as by `oeelm models import`
-                self.model, self.status, self.events = None, None, []
+                self.model, self.status, self.health, self.events = None, None, None, []
                 continue
             except OeelmError as error:
                 self.problem = error.message
@@ -71,14 +72,6 @@ class Uplink:
         if self.model is None and self._settings is not None:
             self.model = self._client.model(self.name, **self._settings)
         if self.model is not None:
-            self.status = self.model.status()
-            if self._has_events:
-                self._read_events(self.model)
-
-    def _read_events(self, model: RemoteModel) -> None:
-        try:
-            new = model.events(self.events[-1].id if self.events else 0)
-        except NotFoundError:  # The server is from before there were events.
-            self._has_events = False
-        else:
+            self.health, self.status = self.model.health(), self.model.status()
+            new = self.model.events(self.events[-1].id if self.events else 0)
             self.events = [*self.events, *new][-MOST_EVENTS:]

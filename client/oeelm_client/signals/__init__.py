@@ -6,6 +6,8 @@
     binding     reads the picked numbers from each message, with their times
     tracks      collects them, channel by channel
     grid        resamples them at the model's rate, which gives `steps`
+    wraps       notices values that wrap
+    timing      notices actions that are logged late, or too slowly
     live        runs the grid over samples that are still arriving
 
 None of this is part of the public interface.

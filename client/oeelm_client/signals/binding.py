@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from statistics import median
 from typing import Any
 
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 from oeelm_client.signals import messages
 from oeelm_client.signals.catalogue import Catalogue, Field
 from oeelm_client.signals.messages import Item, Route

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm_client.errors import InputError
-from oeelm_client.geometry import turn, turned, wrap
+from oeelm_client.core.errors import InputError
+from oeelm_client.core.geometry import turn, turned, wrap
 from oeelm_client.signals.selection import Selection
 from oeelm_client.signals.steps import SECOND, Flags, Floats, Ints, Signal, Steps
 
@@ -143,8 +143,8 @@ class Grid:
             )
 
         change = after - before
-        angles = [names.index(name) for name in self._selection.angles]
-        change[:, angles] = wrap(change[:, angles])
+        angles, periods = self._selection.angle_places()
+        change[:, angles] = wrap(change[:, angles], periods)
         states = before + share * change
         for quaternion in self._selection.quaternions:
             q = [names.index(name) for name in quaternion]

@@ -1,12 +1,17 @@
 """Choosing a model's channels among the columns of a log or the fields of topics."""
 
 import difflib
+import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from oeelm_client.errors import InputError
+import numpy as np
+from numpy.typing import NDArray
+
+from oeelm_client.core.channels import periods_of
+from oeelm_client.core.errors import InputError
 
 MOST_LISTED = 12
 
@@ -24,6 +29,8 @@ class Patterns:
     pose_orientation: Sequence[str] = ()
     pose_velocity: Sequence[str] = ()
     missing: Literal["refuse", "predict"] | None = None
+    action_shift: int | None = None
+    hold_actions: bool = False
 
     def items(self) -> list[str]:
         """The single names and patterns that bring channels in."""
@@ -36,7 +43,7 @@ class Selection(NamedTuple):
 
     state: list[str]
     action: list[str]
-    angles: list[str]
+    angles: list[str] | dict[str, float]  # in radians, or each with its period
     quaternions: list[list[str]]
     context: list[str] | None = None
     pose: dict[str, list[str]] | None = None
@@ -44,6 +51,14 @@ class Selection(NamedTuple):
 
     def settings(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value is not None}
+
+    def period(self, name: str) -> float | None:
+        return periods_of(self.angles).get(name)
+
+    def angle_places(self) -> tuple[list[int], NDArray[np.float64]]:
+        """Where the angles are in the state, and their periods."""
+        periods = periods_of(self.angles)
+        return list(map(self.state.index, periods)), np.array(list(periods.values()))
 
     def may_be_missing(self) -> list[str]:
         """The channels that a step can do without."""
@@ -125,7 +140,7 @@ def choose(columns: Columns, patterns: Patterns, taken: Sequence[str] = ()) -> S
         raise InputError(f"{both[0]!r} is in both --state and {option}")
 
     states = Columns(state, kind="state channel")
-    angles = states.select(patterns.angles, "--angles")
+    angles = _periods(patterns.angles, states)
     quaternions = [_quaternion([text], states, "--quaternion") for text in patterns.quaternions]
     pose = {
         "position": states.select(patterns.pose_position, "--pose-position"),
@@ -133,13 +148,14 @@ def choose(columns: Columns, patterns: Patterns, taken: Sequence[str] = ()) -> S
         "velocity": states.select(patterns.pose_velocity, "--pose-velocity"),
     }
     if len(pose["orientation"]) == 1:
-        angles += [name for name in pose["orientation"] if name not in angles]
+        angles.setdefault(pose["orientation"][0], math.tau)
     elif pose["orientation"]:
         pose["orientation"] = _quaternion(patterns.pose_orientation, states, "--pose-orientation")
         quaternions += [pose["orientation"]] if pose["orientation"] not in quaternions else []
     pose = {part: names for part, names in pose.items() if names}
+    wrapping = list(angles) if set(angles.values()) <= {math.tau} else angles
     return Selection(
-        state, action, angles, quaternions, context or None, pose or None, patterns.missing
+        state, action, wrapping, quaternions, context or None, pose or None, patterns.missing
     )
 
 
@@ -158,6 +174,20 @@ def _is_pattern(item: str) -> bool:
 def _expression(item: str) -> str:
     """Only `*` and `?` are special: brackets are common in names."""
     return re.escape(item).replace(r"\*", ".*").replace(r"\?", ".")
+
+
+def _periods(texts: Sequence[str], states: Columns) -> dict[str, float]:
+    """From names and patterns, each of which may have its period after it: `yaw=360`."""
+    periods: dict[str, float] = {}
+    for text in texts:
+        for item in [text] if states.matches(text.rsplit("=", 1)[0]) else text.split(","):
+            name, _, period = item.rpartition("=")
+            if not name or states.matches(item):
+                name, period = item, repr(math.tau)
+            if not re.fullmatch(r"\s*\d+\.?\d*(e[-+]?\d+)?\s*", period):
+                raise InputError(f"--angles takes NAME or NAME=PERIOD, as in yaw=360, not {item!r}")
+            periods |= dict.fromkeys(states.select([name], "--angles"), float(period))
+    return periods_of(periods)
 
 
 def _quaternion(texts: Sequence[str], states: Columns, option: str) -> list[str]:

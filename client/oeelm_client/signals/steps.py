@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oeelm_client.channels import UNIT_TOLERANCE
-from oeelm_client.errors import InputError
+from oeelm_client.core.channels import UNIT_TOLERANCE
+from oeelm_client.core.errors import InputError
 from oeelm_client.signals.selection import Selection
 
 Floats = NDArray[np.float64]
@@ -54,6 +54,25 @@ class Steps(NamedTuple):
         rows = np.arange(len(self.first))
         return rows - np.maximum.accumulate(rows * self.first)
 
+    def held(self) -> Floats:
+        """The states, with the last known value for a missing one, or else the first known one."""
+        known = ~np.isnan(self.states)
+        if known.all():
+            return self.states
+        rows = np.where(known, np.arange(len(known))[:, None], known.argmax(axis=0))
+        return np.take_along_axis(self.states, np.maximum.accumulate(rows), axis=0)
+
+    def shifted(self, lead: int) -> "Steps":
+        """With the action that stands `lead` rows later. An episode's last few steps have none."""
+        ends = np.append(np.flatnonzero(self.first)[1:], len(self.first))
+        left = ends[np.cumsum(self.first) - 1] - np.arange(len(self.first))
+        rows = np.flatnonzero(left >= lead)
+        return Steps(
+            self.states[rows],
+            self.actions[rows + np.minimum(lead, left[rows] - 1)],
+            self.first[rows],
+        )
+
 
 def check_rotations(signals: dict[str, Signal], names: Sequence[str]) -> int:
     """Turn a quaternion that is no rotation into a failed reading. Returns how many were finite."""
@@ -92,3 +111,8 @@ def concatenate(logs: Sequence[Steps]) -> Steps:
     if len(logs) == 1:
         return logs[0]
     return Steps(*(np.concatenate(arrays) for arrays in zip(*logs, strict=True)))
+
+
+def windows(rows: Ints, ages: Ints, history: int) -> Ints:
+    """Each row, after so many before it. An episode's oldest is repeated, as a model does."""
+    return rows[:, None] - np.minimum(np.arange(history, -1, -1), ages[rows, None])

@@ -31,10 +31,15 @@ seccompProfile: {type: RuntimeDefault}
 resolvers dns
     parse-resolv-conf
     accepted_payload_size 8192
+    # While DNS fails, keep the last addresses: the health checks tell which nodes are gone.
+    hold timeout 7d
+    hold refused 7d
+    hold nx 7d
+    hold other 7d
 {{- $name := printf "%s-node" .Release.Name }}
-{{- range $backend := list "ready" "unready" }}
+{{- range $backend := list "ready from check_ready" "unready from check_alive" }}
 
-backend {{ $backend }} from {{ $backend }}
+backend {{ $backend }}
 {{- range $number := until (int $.Values.nodes.replicas) }}
     server node-{{ $number }} {{ $name }}-{{ $number }}.{{ $name }}.{{ $.Release.Namespace }}.svc.{{ $.Values.clusterDomain }}:8000 resolvers dns resolve-prefer ipv4 init-addr none
 {{- end }}

@@ -36,9 +36,22 @@ spec:
           # On a new kind of processor the first start compiles the kernels.
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 300}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 2}
+          # Only updates and evictions read this. It holds the next one back for 45 s, by when the
+          # routers have this node's new address from DNS, whose caches last 30 s. Kubernetes
+          # ignores `minReadySeconds` for pods that are managed in parallel.
+          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 3, successThreshold: 16}
           resources: {{ toJson .Values.nodes.resources }}
           securityContext: {{- include "oeelm.unprivileged" 10001 | nindent 12 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ .Release.Name }}-node
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow # with the database away, no node is ready
+  selector:
+    matchLabels: {{- $labels | nindent 6 }}
 ---
 apiVersion: v1
 kind: Service

@@ -1,12 +1,12 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from oeelm.cli import demo, fleet, models, replay, serve
-from oeelm_client.text import printable
+from oeelm_client.core.text import printable
 
 
 class Commands(TyperGroup):
@@ -18,7 +18,7 @@ class Commands(TyperGroup):
         except BrokenPipeError:
             raise  # Typer ends quietly when the reader of a pipe has had enough.
         except Exception as error:
-            from oeelm_client.errors import OeelmError
+            from oeelm_client.core.errors import OeelmError
 
             if not isinstance(error, OeelmError | OSError):
                 raise
@@ -36,6 +36,18 @@ app.add_typer(models.app, name="models")
 app.add_typer(fleet.app, name="fleet")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"oeelm {version('oeelm')}")
+        raise typer.Exit
+
+
 @app.callback()
-def main() -> None:
+def main(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
     """Learn a robot's forward model while the robot runs."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oeelm_client.text import printable
+from oeelm_client.core.text import printable
 
 if TYPE_CHECKING:
     from oeelm.store import Storage
@@ -24,7 +24,7 @@ DatabaseUrl = Annotated[
 def import_folder(folder: Folder, database_url: DatabaseUrl) -> None:
     """Copy a data folder's models into the database. Their robots then go on where they were."""
     from oeelm.store import DataFolder, open_database
-    from oeelm_client.errors import InputError
+    from oeelm_client.core.errors import InputError
 
     if not (folder / "format").is_file():
         raise InputError(f"{folder} is not a data folder: it has no file named 'format'")
@@ -49,10 +49,10 @@ async def _copy(source: "Storage", target: "Storage") -> None:
     from oeelm.store import Store
     from oeelm.store.transfer import copy_models
 
-    describe, count = Service(Store(source, 1), Settings.model_construct()).describe, 0
-    async for name in copy_models(source, target, describe):
-        typer.echo(name)
-        count += 1
-    typer.echo(f"Copied {count} models. They are still where they were, too.")
+    describe, count = Service(Store(source, 1), Settings.model_construct()).as_stored, 0
+    async for name, was_there in copy_models(source, target, describe):
+        typer.echo(f"{name} (there already)" if was_there else name)
+        count += not was_there
+    typer.echo(f"Copied {count} models. They and their versions are still where they were.")
     for damage in await source.damaged():
         typer.echo(printable(f"Not copied: {damage.path} ({damage.reason})"), err=True)

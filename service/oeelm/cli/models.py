@@ -15,16 +15,16 @@ import typer
 from typer import Argument, Option
 
 from oeelm.cli.terminal import print_table
-from oeelm_client.errors import OeelmError
-from oeelm_client.text import printable
+from oeelm_client.core.errors import OeelmError
+from oeelm_client.core.text import printable
 
 if TYPE_CHECKING:
     from oeelm.cli.remote import Server
-    from oeelm_client.predictor import Predictor
+    from oeelm_client.predictor.frozen import Predictor
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="Inspect, export, import and delete a server's models. OEELM_TOKEN gives the token.",
+    help="Inspect, copy, restore and delete a server's models. OEELM_TOKEN gives the token.",
 )
 
 LOCAL = "http://127.0.0.1:8000"
@@ -40,43 +40,79 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask, even at a terminal
 
 @app.command("list")
 def list_models(url: Url = LOCAL, as_json: Json = False) -> None:
-    """List the models, and any that are loading or damaged."""
+    """List the models, and any that are loading, damaged or deleted."""
     listing = _server(url).listing()
     if as_json:
         typer.echo(json.dumps(listing, indent=2))
         return
-    fields = ["name", "samples", "learning", "streams", "normalised_error", "skill"]
-    fields += ["refused", "idle_seconds", "body_name"]
-    short = {"normalised_error": "error", "idle_seconds": "idle (s)", "body_name": "body"}
+    fields = ["name", "samples", "learning", "streams", "skill", "refused", "idle_seconds"]
     print_table(
-        [short.get(field, field) for field in fields],
-        ([model.get(field) for field in fields] for model in listing["models"]),
+        [*fields[:-1], "idle (s)", "body", "condition"],
+        (
+            [*map(model.get, fields), model["body_name"], _titles(model)]
+            for model in listing["models"]
+        ),
     )
-    for name in listing.get("loading", ()):
+    for name in listing["loading"]:
         typer.echo(printable(f"Loading: {name}"))
     for damage in listing["damaged"]:
         typer.echo(printable("Damaged: {name}, kept in {path}: {reason}".format(**damage)))
+    for deleted in listing["deleted"]:
+        typer.echo(
+            f"Deleted: {deleted['name']}, as of {_when(deleted['time'])}; it can be restored"
+        )
 
 
 @app.command()
 def show(name: Name, url: Url = LOCAL, as_json: Json = False) -> None:
-    """Show a model's settings, status, and how each channel is doing."""
+    """Show a model's condition, settings, status, and how each channel is doing."""
     model = _server(url).get(name).json()
     if as_json:
         typer.echo(json.dumps(model, indent=2))
         return
-    spec, errors = model.pop("spec"), model.pop("error")
-    missing, excitation = model.pop("missing", {}), model.pop("excitation", {})
-    for steps, skill in model.pop("horizon_skill", {}).items():
+    spec, errors, skills = model.pop("spec"), model.pop("error"), model.pop("channel_skill")
+    missing, excitation = model.pop("missing"), model.pop("excitation")
+    findings, event = model.pop("condition")["findings"], model.pop("last_event")
+    model["last_event"] = event and event["summary"]
+    del model["health"]
+    for steps, skill in model.pop("horizon_skill").items():
         model[f"horizon_skill, {steps} steps"] = skill
+    _print_findings(findings)
     print_table(["setting", "value"], spec.items())
     print_table(["status", "value"], model.items())
     print_table(
-        ["channel", "recent error", "missing for (samples)"],
-        ((channel, error, missing.get(channel, "")) for channel, error in errors.items()),
+        ["channel", "recent error", "skill", "missing for (samples)"],
+        ((each, errors[each], skills.get(each), missing.get(each, "")) for each in errors),
     )
     if excitation:
         print_table(["action", "excitation"], excitation.items())
+
+
+@app.command()
+def health(name: Name, url: Url = LOCAL, as_json: Json = False) -> None:
+    """Show how a robot compares with its baseline, and what explains a change."""
+    model = _server(url).get(name).json()
+    found = model["health"]
+    if as_json:
+        typer.echo(json.dumps(found, indent=2))
+        return
+    _print_findings(model["condition"]["findings"])
+    typer.echo(f"The robot is {found['state']} since sample {found['since']:,}.", nl=False)
+    typer.echo(f" The score is {found['score']:.2f}, and an alarm is raised at 1.\n")
+    if found["suspects"]:
+        print_table(["suspect", "kind", "size"], (each.values() for each in found["suspects"]))
+    if motors := [(motor, *figures.values()) for motor, figures in found["motors"].items()]:
+        print_table(["motor", "gain", "+/-", "outside effort"], motors)
+        typer.echo("A dash stands where the data cannot tell.")
+
+
+@app.command("set-baseline")
+def set_baseline(name: Name, url: Url = LOCAL, yes: Yes = False) -> None:
+    """Declare that the robot, as it is now, is healthy."""
+    if _asks(yes):
+        typer.confirm(f"Take {name} as healthy, with any fault that it has now?", abort=True)
+    model = _server(url).put(name, "/baseline").json()
+    typer.echo(f"Set the baseline of {name} at {model['samples']} samples")
 
 
 @app.command()
@@ -117,7 +153,7 @@ def export(
     prefix: Annotated[str, Option(help="For c: what its files and symbols start with.")] = "oeelm",
 ) -> None:
     """Save a model's file, or its step as C for the robot's own controller."""
-    from oeelm_client.files import write_atomically
+    from oeelm_client.core.files import write_atomically
 
     if kind is Format.MODEL:
         response = _server(url).get(name, "/snapshot")
@@ -150,20 +186,60 @@ def import_model(
     ] = False,
 ) -> None:
     """Create a model from a file, or roll one back to it."""
-    data = file.read_bytes()
+    file.stat()
     if _asks(yes) and _exists(name, _server(url).listing()):
-        typer.confirm(f"Replace {name}, and lose what it has learned?", abort=True)
-    model = _server(url).load(name, data, fresh)
+        typer.confirm(f"Replace {name}, and end its robots' streams?", abort=True)
+    model = _server(url).load(name, file, fresh=fresh)
     typer.echo(f"Imported {name} at {model['samples']} samples")
 
 
 @app.command()
-def delete(name: Name, url: Url = LOCAL, yes: Yes = False) -> None:
-    """Delete a model and all that it has learned."""
+def delete(
+    name: Name,
+    url: Url = LOCAL,
+    yes: Yes = False,
+    purge: Annotated[bool, Option("--purge", help="Remove its versions too, for good.")] = False,
+) -> None:
+    """Delete a model. `restore` brings it back."""
     if _asks(yes):
-        typer.confirm(f"Delete {name}?", abort=True)
-    _server(url).delete(name)
-    typer.echo(f"Deleted {name}")
+        typer.confirm(f"Delete {name}{' and all its versions, for good' * purge}?", abort=True)
+    _server(url).delete(name, purge=purge)
+    typer.echo(f"Deleted {name}" + f". To undo that: oeelm models restore {name}" * (not purge))
+
+
+@app.command()
+def versions(name: Name, url: Url = LOCAL, as_json: Json = False) -> None:
+    """List the earlier copies of a model, oldest first."""
+    kept = _server(url).versions(name)
+    if as_json:
+        typer.echo(json.dumps(list(map(vars, kept)), indent=2))
+    elif kept:
+        rows = ((v.id, _when(v.time), v.samples, v.reason, v.size / 2**20) for v in kept)
+        print_table(["id", "kept at", "samples", "reason", "MiB"], rows)
+    else:
+        typer.echo("No versions yet", err=True)
+
+
+@app.command()
+def restore(
+    name: Name,
+    id: Annotated[int | None, Argument(help="A version's id. Without it, undo a deletion.")] = None,
+    url: Url = LOCAL,
+    yes: Yes = False,
+) -> None:
+    """Go back to a version, or undo a deletion. What it replaces becomes a version too."""
+    if id is not None and _asks(yes) and _exists(name, _server(url).listing()):
+        typer.confirm(f"Replace {name}, and end its robots' streams?", abort=True)
+    typer.echo(f"Restored {name} at {_server(url).restore(name, id)['samples']} samples")
+
+
+def _titles(model: dict[str, Any]) -> str:
+    return "; ".join(finding["title"] for finding in model["condition"]["findings"])
+
+
+def _print_findings(findings: list[dict[str, Any]]) -> None:
+    rows = ((each["title"], each["severity"], each["detail"]) for each in findings)
+    print_table(["condition", "severity", "detail"], rows)
 
 
 def _events(server: "Server", name: str, after: int, follow: bool) -> Iterator[dict[str, Any]]:
@@ -192,17 +268,20 @@ def _events(server: "Server", name: str, after: int, follow: bool) -> Iterator[d
         time.sleep(_EVENTS_PAUSE)
 
 
+def _when(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
+
+
 def _event_line(event: dict[str, Any]) -> str:
     """An event that came with an imported file has no time."""
-    seconds = event["time"]
-    when = "" if seconds is None else f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
+    when = "" if event["time"] is None else _when(event["time"])
     return printable(f"{event['id']:>4}  {when:19}  {event['kind']:16}  {event['summary']}")
 
 
 def _predictor(name: str, url: str) -> tuple[str, "Predictor"]:
     """From the model file at `name` if there is one, else from the server; and which it was."""
-    from oeelm_client.frames import NAME_PATTERN
-    from oeelm_client.predictor import FORMAT, Predictor
+    from oeelm_client.predictor.frozen import FORMAT, Predictor
+    from oeelm_client.wire.frames import NAME_PATTERN
 
     if Path(name).is_file() or not re.fullmatch(NAME_PATTERN, name):
         from oeelm import ForwardModel
@@ -212,7 +291,7 @@ def _predictor(name: str, url: str) -> tuple[str, "Predictor"]:
 
 
 def _exists(name: str, listing: dict[str, list[Any]]) -> bool:
-    return name in [*(model["name"] for model in listing["models"]), *listing.get("loading", ())]
+    return name in [*(model["name"] for model in listing["models"]), *listing["loading"]]
 
 
 def _asks(yes: bool) -> bool:

@@ -1,11 +1,12 @@
 """`oeelm replay`: learn from recorded logs, and show whether that beats a linear model."""
 
 import math
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
+
+from oeelm.cli.settings import with_settings
 
 COLUMNS, TIME, TEXT, MODEL, RESULTS = "Columns", "Time", "Text files", "Model", "Results"
 
@@ -27,16 +28,11 @@ def _separator(value: str | None) -> str | None:
     return value
 
 
-def _history(value: str | None) -> str | None:
-    if value not in (None, "auto") and not re.fullmatch(r"[-+]?[0-9]+", value or ""):
-        raise BadParameter("must be a number of steps, or 'auto'")
-    return value
-
-
+@with_settings
 def replay(
     logs: Annotated[
         list[Path],
-        Argument(help="CSV, Parquet, .npz, .mat, ULog, ROS bags or folders. Each is an episode."),
+        Argument(help="CSV, Parquet, .npz, .mat, HDF5, ULog, ROS bags, or folders of them."),
     ],
     state: Annotated[
         list[str] | None,
@@ -44,7 +40,12 @@ def replay(
     ] = None,
     action: Annotated[list[str] | None, _option(COLUMNS, "NAMES", "The commands.")] = None,
     angles: Annotated[
-        list[str] | None, _option(COLUMNS, "NAMES", "State channels in radians that may wrap.")
+        list[str] | None,
+        _option(
+            COLUMNS,
+            "NAME[=PERIOD]",
+            "States that wrap: in radians, or as in yaw=360.",
+        ),
     ] = None,
     quaternion: Annotated[
         list[str] | None, _option(COLUMNS, "W,X,Y,Z", "Four state channels, the scalar first.")
@@ -73,7 +74,7 @@ def replay(
         bool, _option(COLUMNS, None, "Learn the values far beyond all others, too.", "--keep-wild")
     ] = False,
     episode: Annotated[
-        str | None, _option(COLUMNS, "COLUMN", "A change of its value starts an episode.")
+        str | None, _option(COLUMNS, "COLUMNS", "A change of a value starts an episode.")
     ] = None,
     time: Annotated[
         str | None,
@@ -93,6 +94,13 @@ def replay(
         float | None,
         _option(TIME, "SECONDS", "A longer silence starts an episode.", callback=_positive),
     ] = None,
+    action_shift: Annotated[
+        int | None,
+        _option(TIME, "STEPS", "The actions are stamped so many steps late.", min=0, max=1000),
+    ] = None,
+    hold_actions: Annotated[
+        bool, _option(TIME, None, "The actions are as slow as they are logged.", "--hold-actions")
+    ] = False,
     separator: Annotated[
         str | None, _option(TEXT, "CHAR", "Between the fields.", callback=_separator)
     ] = None,
@@ -103,41 +111,30 @@ def replay(
         int, _option(TEXT, "N", "Lines to ignore at the top.", min=0, max=100_000)
     ] = 0,
     names: Annotated[str | None, _option(TEXT, "A,B,...", "Names for all the columns.")] = None,
-    encoding: Annotated[str, _option(TEXT, "NAME", "Such as utf-16 or cp1252.")] = "utf-8-sig",
-    history: Annotated[
-        str | None, _option(MODEL, "N|auto", "Past steps that the model sees.", callback=_history)
-    ] = None,
-    features: Annotated[int | None, _option(MODEL, "N", "Hidden units.")] = None,
-    learner: Annotated[
-        Literal["default", "classic"] | None, _option(MODEL, None, "'classic' is the papers'.")
-    ] = None,
-    regime: Annotated[
-        Literal["fixed", "selection", "evolution"] | None,
-        _option(MODEL, None, "What becomes of weak features."),
-    ] = None,
-    archive: Annotated[bool | None, _option(MODEL, None, "The long-term memory.")] = None,
-    rehearsals: Annotated[
-        int | None, _option(MODEL, "N", "Stored samples to learn again at each update.")
-    ] = None,
-    seed: Annotated[int | None, _option(MODEL, "N", "Of the model's random choices.")] = None,
+    encoding: Annotated[str | None, _option(TEXT, "NAME", "Such as cp1252.")] = None,
     url: Annotated[
         str | None, _option(MODEL, "ADDRESS", "Learn on this server. OEELM_TOKEN gives the token.")
     ] = None,
     model: Annotated[
         str | None, _option(MODEL, "NAME", "The server's model, created if need be.")
     ] = None,
+    baseline: Annotated[
+        bool, _option(RESULTS, None, "The robot was healthy until the last log.", "--baseline")
+    ] = False,
     as_json: Annotated[bool, _option(RESULTS, None, "Print JSON.", "--json")] = False,
-    plot: Annotated[Path | None, _option(RESULTS, "FILE", "Draw the errors.")] = None,
+    plot: Annotated[Path | None, _option(RESULTS, "FILE", "Draw errors and health.")] = None,
     save: Annotated[
         Path | None, _option(RESULTS, "FILE", "Write the model, for `oeelm models import`.")
     ] = None,
+    **given: Any,
 ) -> None:
     """Learn from recorded logs, and compare the errors with a linear model's.
 
+    Given several logs, also say how the last one differs.
     Without --state, list the columns and a command to start from.
     """
-    from oeelm.logs import command
     from oeelm.logs.options import LogOptions
+    from oeelm.replay import command
 
     if (url is None) != (model is None):
         raise BadParameter("--url and --model go together")
@@ -159,6 +156,8 @@ def replay(
         time_unit=time_unit,
         rate=rate,
         max_gap=max_gap,
+        action_shift=action_shift,
+        hold_actions=hold_actions,
         separator=separator,
         decimal_comma=decimal_comma,
         skip_lines=skip_lines,
@@ -167,15 +166,6 @@ def replay(
     )
     if not state:
         return command.show_overview(logs, options, as_json)
-    given = {
-        "history": history if history in (None, "auto") else int(history or 0),
-        "features": features,
-        "learner": learner,
-        "regime": regime,
-        "archive": archive,
-        "rehearsals": rehearsals,
-        "seed": seed,
-    }
     settings = {name: value for name, value in given.items() if value is not None}
     command.run(
         logs,
@@ -185,4 +175,5 @@ def replay(
         as_json,
         plot,
         save,
+        baseline,
     )

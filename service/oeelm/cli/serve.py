@@ -30,7 +30,7 @@ def serve(
     """Run the server.
 
     Each option is also a variable, such as OEELM_DATA_DIR. OEELM_TOKEN sets the bearer token, and
-    the OEELM_MAX_* variables of docs/operation.md set the limits.
+    the OEELM_MAX_* variables of docs/how-to/operation.md set the limits.
     """
     gc.disable()  # collections would take a third of the time of these imports, and free nothing
     from oeelm.server import run

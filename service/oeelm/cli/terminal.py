@@ -4,12 +4,10 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from oeelm_client.text import printable
-
-plain = printable
+from oeelm_client.core.text import printable
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 

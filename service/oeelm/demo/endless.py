@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from oeelm.demo.pace import paced
 from oeelm.demo.robot import DT, SETTINGS, Arm
-from oeelm_client import Client, ConflictError, OeelmError, RemoteModel, StreamEndedError
+from oeelm_client import Client, OeelmError, RemoteModel, StreamEndedError
 
 PHASE = 2000  # samples between a failure and a repair, and between a repair and a failure
 _EVENTS_EVERY = 250  # samples
@@ -28,14 +28,11 @@ def stream(client: Client, name: str, speed: float) -> None:
         if step % _EVENTS_EVERY == 0:
             with suppress(OeelmError):  # the arm goes on while the server is away
                 for diagnosed in model.events(after=seen):
-                    print(f"  The model says: {diagnosed.summary}", flush=True)
+                    print(f"  The model says: {diagnosed.title} ({diagnosed.summary})", flush=True)
                     seen = diagnosed.id
 
 
 def _attach(client: Client, name: str) -> tuple[RemoteModel, int]:
     """The model, and the id of the latest event that it has already."""
-    try:
-        model = client.model(name, **SETTINGS, history="auto")
-    except ConflictError:  # a model of the arm with another history will do
-        model = client.model(name, **SETTINGS)
+    model = client.model(name, **SETTINGS)
     return model, max((event.id for event in model.events()), default=0)

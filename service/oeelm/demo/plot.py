@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from oeelm.demo.robot import DT, FAILED_STRENGTH
 from oeelm.demo.story import END, FAILS, REPAIRED, Record, verdict
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 
 _OURS, _FROZEN, _FAILURE = "#0b62a4", "#d9730d", "#fbe9e7"
 _WINDOW = 50  # samples in each point of the error

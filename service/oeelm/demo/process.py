@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from oeelm_client.errors import DisconnectedError
+from oeelm_client.core.errors import DisconnectedError
 
 _START_SECONDS = 600  # a first start compiles the kernels
 

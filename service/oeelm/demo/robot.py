@@ -5,7 +5,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from oeelm_client.network import Floats
+from oeelm_client.predictor.network import Floats
 
 JOINTS = ("shoulder", "elbow", "wrist")
 DT = 0.01

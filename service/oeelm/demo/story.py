@@ -10,8 +10,8 @@ import numpy as np
 from oeelm.demo.pace import paced
 from oeelm.demo.robot import DT, SETTINGS, Arm
 from oeelm_client import Client
-from oeelm_client.events import Event
-from oeelm_client.network import Floats
+from oeelm_client.predictor.network import Floats
+from oeelm_client.wire.events import Event
 
 FAILS, REPAIRED, END = 4000, 6500, 9000  # samples
 CHANNEL = 4  # the elbow's speed
@@ -37,7 +37,7 @@ class Record:
 
 
 def run(client: Client, name: str, speed: float, show: Callable[[Record], None]) -> Record:
-    arm, model, record = Arm(), client.model(name, **SETTINGS, history="auto"), Record()
+    arm, model, record = Arm(), client.model(name, **SETTINGS), Record()
     frozen = None
     states, actions = (deque[Floats](maxlen=model.channels.history) for _ in range(2))
     for step in islice(paced(DT / speed), END):
@@ -61,9 +61,9 @@ def run(client: Client, name: str, speed: float, show: Callable[[Record], None])
 
 def verdict(event: Event) -> str:
     """What the model does, in a few words."""
-    if event.kind == "changed":
-        return f"blames {event.channel}" if event.channel else "notices a new body"
-    return "recognises an earlier body" if event.kind == "returned" else f"reports {event.kind!r}"
+    if event.severity == "warning":
+        return f"blames {event.channel}" if event.channel else "notices a change"
+    return "recognises the healthy arm" if event.kind == "returned" else f"says {event.title!r}"
 
 
 def _rms(values: Floats) -> float:

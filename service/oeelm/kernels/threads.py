@@ -4,9 +4,16 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+
+import numpy as np
 
 _WORK_A_THREAD = 10_000_000  # multiplications, a few milliseconds: less is not worth a thread
 _MOST_THREADS = 4
+
+# Another thread sets this flag's one element once nobody waits for the query. A kernel that may run
+# for long then returns early, and leaves its answer unfinished.
+abandoned = ContextVar("abandoned", default=np.zeros(1, np.bool_))  # noqa: B039, never set itself
 
 
 def share_rows(run: Callable[[slice], None], rows: int, work: int) -> None:

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 
 from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm.kernels.handle import Handle
-from oeelm.learners.findings import Finding, KnownBody, Outbox
 from oeelm.learners.packed import Packed, Selection
 from oeelm.learners.population import Population, Regime
-from oeelm_client.files import Arrays
-from oeelm_client.network import Network
+from oeelm.learners.report import KnownBody, Report
+from oeelm_client.core.files import Arrays
+from oeelm_client.predictor.network import Network
 
 __all__ = ["Counts", "Frozen", "Learner", "Population", "Regime", "check_ranges"]
 
@@ -35,6 +35,9 @@ class Frozen(Protocol):
 
     def std(self, x: Floats) -> Floats:
         """(B, inputs) -> (B, outputs): the size of the error to expect of `predict`."""
+
+    def without_past(self) -> "Frozen":
+        """The best predictions from the present alone: like a learner whose inputs hold no lags."""
 
     def input_range(self) -> tuple[Floats, Floats]:
         """The least and greatest value learned of each input; zeros before the first sample.
@@ -61,15 +64,18 @@ class Learner(Frozen, Protocol):
     it. It keeps no reference to an argument, and predicts finite numbers from any `x`.
     """
 
-    outbox: Outbox
+    report: Report | None  # `None` if it keeps no bodies apart, and so has no verbs for them
     rescalings: Ints  # how often it has given up a scale, which outdates all measures of error
     nameable_bodies: int  # how many `keep_body` can keep
 
-    def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
+    def learn(
+        self, x: Floats, y: Floats, predicted: Floats, glitch: Flags, parked: bool = False
+    ) -> None:
         """One update a row. Fills `predicted`, made before the row's update, and `glitch`.
 
         A glitch is a row too far from the data to be learned, or one that is not finite. The
         default learner takes a NaN in `y` for a missing value, and learns the row's other outputs.
+        Of a robot that is `parked`, it learns only the rows that surprise it.
         """
 
     def foresee(self, x: Floats, predicted: Floats) -> None:
@@ -77,10 +83,29 @@ class Learner(Frozen, Protocol):
 
     def counts(self) -> Counts: ...
 
-    def take_findings(self) -> list[Finding]:
-        """Empty the outbox."""
-
     def bodies(self) -> list[KnownBody]: ...
+
+    def own_network(self, into: Handle[Packed] | None = None) -> Handle[Packed]:
+        """`packed` for the current body, even while a rival predicts in its place."""
+
+    def begin_body(
+        self, since: int, drop: bool = False, motor: int | None = None, gain: float = 1.0
+    ) -> None:
+        """The latest `since` samples learned were a new body's, which starts as a copy of this one.
+
+        With `drop`, the body that is left was a mistake: unless it is named it is dropped, and all
+        its samples are the next one's. If `motor`, an index of the action, explains the change,
+        `gain` is its strength relative to that in the body that is left.
+        """
+
+    def recall_body(self, number: int, since: int, drop: bool = False) -> None:
+        """The same for a known body, which is back."""
+
+    def drop_body(self, back_to: int) -> None:
+        """The current body was a false alarm: it was that one all along. No change is counted."""
+
+    def stand_in(self, on: bool, since: int = 0) -> None:
+        """While this is on, a copy learns in the body's place, since the samples are faulty."""
 
     def set_body(self, number: int | None) -> int:
         """Make a known body current, or with `None` a new one. Keeps it, and returns its number."""

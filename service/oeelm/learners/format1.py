@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from oeelm_client.files import Arrays
+from oeelm_client.core.files import Arrays
 
 Upgrade = Callable[[Arrays, Arrays], Arrays]
 
@@ -13,7 +13,6 @@ _SCALING = {
     "gain": "gain",
     "low": "low",
     "high": "high",
-    "outliers": "doubt",
     "review_low": "second_low",
     "review_high": "second_high",
 }

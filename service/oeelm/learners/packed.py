@@ -1,18 +1,21 @@
 """A learner's plain and steady network in single precision, laid out for rollouts.
 
-This is the compiled twin of `oeelm_client.network`, which has the formula.
+This is the compiled twin of `oeelm_client.predictor.network`, which has the formula.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from oeelm.kernels.compiled import Floats, Ints, Singles, inlined, kernel
 from oeelm.kernels.handle import Handle
-from oeelm.kernels.matrices import multiply, multiply_rows
+from oeelm.kernels.matrices import multiply_rows
 from oeelm.kernels.simd import aligned_zeros, padded
-from oeelm_client.files import Arrays
-from oeelm_client.limits import CLIP, FARTHEST, INPUT_SLACK, OUTPUT_SLACK
+from oeelm.learners.layers import Sums, activate, new_layers, new_sums, row_length
+from oeelm_client.core.files import Arrays
+from oeelm_client.core.limits import CLIP, FARTHEST, INPUT_SLACK, OUTPUT_SLACK
+from oeelm_client.predictor.network import Network
 
 PLAIN, STEADY = 0, 1
 
@@ -29,8 +32,9 @@ class Selection(NamedTuple):
 class Packed(NamedTuple):
     selection: Selection
     inputs: Floats  # (4, used): centre, gain, and the least and greatest value learned
-    weights: Singles  # (used + 1, padded features); the last row is the bias
-    readouts: Singles  # (2, outputs, width), on rows of `[used inputs, 1, padding | features]`
+    ramps: Singles  # the weights of the two `layers`
+    weights: Singles
+    readouts: Singles  # (2, outputs, the length of a row of activations)
     outputs: Floats  # (4, outputs): centre, scale, and the limits
     softness: Floats  # one number
     features: int
@@ -42,19 +46,27 @@ class Space(NamedTuple):
 
     used: Floats  # (used,)
     rows: Singles
-    sums: Singles
+    sums: Sums
     outputs: Singles
 
 
 def new_packed(
-    selection: Selection, outputs: int, features: int, threshold: bool
+    selection: Selection,
+    present: int,
+    ramps: int,
+    features: int,
+    outputs: int,
+    threshold: bool = False,
+    precision: DTypeLike = np.float32,
 ) -> Handle[Packed]:
+    """Only one of single `precision` can be evaluated."""
     used = selection.direct + len(selection.first)
+    layers = new_layers(used, present, ramps, features, precision)
     network = Packed(
         selection._replace(first=selection.first.copy(), terms=selection.terms.copy()),
         np.zeros((4, used)),
-        aligned_zeros((used + 1, padded(features))),
-        aligned_zeros((2, outputs, padded(used + 1) + padded(features))),
+        *layers,
+        aligned_zeros((2, outputs, row_length(*layers)), precision),
         np.zeros((4, outputs)),
         np.zeros(1),
         features,
@@ -80,23 +92,52 @@ def selection_matrix(selection: Selection, inputs: int) -> Floats | None:
 
 def new_space(network: Packed, rows: int) -> Space:
     _, outputs, width = network.readouts.shape
-    lengths = width, network.weights.shape[1], outputs
-    return Space(np.zeros(network.inputs.shape[1]), *(aligned_zeros((rows, n)) for n in lengths))
+    return Space(
+        np.zeros(network.inputs.shape[1]),
+        aligned_zeros((rows, width)),
+        new_sums(network.ramps, network.weights, rows),
+        aligned_zeros((rows, outputs)),
+    )
 
 
 def named_arrays(network: Packed) -> Arrays:
     """Views without padding, as a model file names them."""
-    used, first = len(network.weights), padded(len(network.weights))
+    used, first = len(network.ramps), padded(len(network.ramps))
+    units = network.ramps.shape[1] + network.features
     return {
+        **({"ramps": network.ramps} if network.ramps.size else {}),
         "lags.first": network.selection.first,
         "lags.count": network.selection.terms,
         "inputs": network.inputs,
         "weights": network.weights[:, : network.features],
         "linear": network.readouts[..., :used],
-        "readouts": network.readouts[..., first : first + network.features],
+        "readouts": network.readouts[..., first : first + units],
         "outputs": network.outputs,
         "softness": network.softness,
     }
+
+
+def as_network(network: Packed, readout: int, inputs: int) -> Network:
+    """The NumPy twin of one of the two, for rows of so many `inputs`."""
+    arrays, (centre, scale, low, high) = named_arrays(network), network.outputs
+    ramps, weights = network.ramps.shape[1], arrays["weights"]
+    linear, units = (arrays[name][readout] * scale[:, None] for name in ("linear", "readouts"))
+    return Network(
+        unit="smooth",
+        centre=network.inputs[0],
+        gain=network.inputs[1],
+        weights=np.roll(weights[:-1], ramps, axis=0).T.copy(),
+        bias=weights[-1].copy(),
+        readout=units[:, ramps:].copy(),
+        linear=np.hstack((units[:, :ramps], linear[:, :-1])),
+        offset=centre + linear[:, -1],
+        low=low,
+        high=high,
+        softness=network.softness.item(),
+        selection=selection_matrix(network.selection, inputs),
+        ramp_weights=arrays["ramps"][:-1].T.copy() if ramps else None,
+        ramp_bias=arrays["ramps"][-1].copy() if ramps else None,
+    )
 
 
 def check_selection(selection: Selection, inputs: int) -> None:
@@ -136,21 +177,31 @@ def saturate(value: float, low: float, high: float, slack: float) -> float:
 @kernel
 def evaluate(network: Packed, x: Floats, space: Space, changes: Floats) -> None:
     """Fill `changes`: the first half of the rows by the plain network, the rest by the steady."""
-    count, used, softness = len(x), space.used, network.softness[0]
-    centre, gain = network.inputs[0], network.inputs[1]
-    for b in range(count):
-        row = space.rows[b]
-        select(network.selection, x[b], x[b, network.selection.direct :], used)
-        inside = True
-        for j in range(len(used)):  # without a branch, so that it runs on vectors
-            row[j] = used[j] = (used[j] - centre[j]) * gain[j]
-            inside &= abs(used[j]) <= CLIP
-        for j in range(0 if inside else len(used)):
-            row[j] = saturate(used[j], -CLIP, CLIP, softness * INPUT_SLACK)
-        row[len(used)] = 1.0
-    activate(network.weights, network.features, space.rows[:count], space.sums[:count])
+    for b in range(len(x)):
+        select(network.selection, x[b], x[b, network.selection.direct :], space.used)
+        standardise(network, space.used, space.rows[b])
+    read_out(network, space, changes[: len(x)])
+
+
+@inlined
+def standardise(network: Packed, used: Floats, row: Singles) -> None:
+    """Begin a row of activations with the inputs in use, which it spoils."""
+    centre, gain, outside = network.inputs[0], network.inputs[1], 0
+    for j in range(len(used)):  # without a branch, so that it runs on vectors
+        row[j] = used[j] = (used[j] - centre[j]) * gain[j]
+        outside += not abs(used[j]) <= CLIP
+    for j in range(len(used) if outside else 0):
+        row[j] = saturate(used[j], -CLIP, CLIP, network.softness[0] * INPUT_SLACK)
+    row[len(used)] = 1.0
+
+
+@kernel
+def read_out(network: Packed, space: Space, changes: Floats) -> None:
+    """The rest of `evaluate`, once its rows are standardised."""
+    count, softness = len(changes), network.softness[0]
+    activate(network.ramps, network.weights, network.features, space.rows[:count], space.sums)
     if network.threshold:
-        _step(network.features, space.rows[:count], space.sums)
+        _step(network.features, space.rows[:count], space.sums.features)
     half = count // 2
     multiply_rows(space.rows, network.readouts[PLAIN], space.outputs[:half])
     multiply_rows(space.rows[half:], network.readouts[STEADY], space.outputs[half:count])
@@ -160,18 +211,6 @@ def evaluate(network: Packed, x: Floats, space: Space, changes: Floats) -> None:
         for k in range(len(centre)):
             value, slack = centre[k] + scale[k] * space.outputs[b, k], softness * OUTPUT_SLACK
             changes[b, k] = saturate(value, low[k], high[k], slack * (high[k] - low[k]))
-
-
-@kernel
-def activate(weights: Singles, count: int, rows: Floats | Singles, sums: Floats | Singles) -> None:
-    """Complete rows of activations whose inputs are in place. `sums` receives each `a`."""
-    first = rows.shape[1] - weights.shape[1]
-    multiply(rows, weights, sums)
-    one = np.float32(1)
-    for b in range(len(rows)):
-        a, hidden = sums[b], rows[b, first:]
-        for i in range(count):
-            hidden[i] = one / (one + a[i] * a[i])
 
 
 @kernel

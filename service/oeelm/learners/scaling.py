@@ -1,6 +1,8 @@
-"""Running standardisation of a vector, and the test that keeps glitches out of it.
+"""Running standardisation of a vector.
 
-The mean and the variance are updated by Welford's method, over all samples so far.
+The mean and the variance are updated by Welford's method. A channel has *leapt* if its range has
+lately grown severalfold. The earlier samples then count for less, since they saw only a part of it.
+So after a long rest, the statistics are soon those of the motion.
 """
 
 import math
@@ -10,23 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oeelm.kernels.compiled import Floats, Ints, inlined, kernel
-from oeelm_client.limits import CLIP
+from oeelm_client.core.limits import CLIP
 
-_LARGEST = 1e100  # beyond this, sums of squares could overflow
-_SMALLEST = 1e-100  # a spread below this is no spread
-_TRUSTED_SAMPLES = 16  # until then there is no range to judge by
+LARGEST = 1e100  # beyond this, sums of squares could overflow
+SMALLEST = 1e-100  # a spread below this is no spread
+TRUSTED_SAMPLES = 16  # until then there is no range to judge by
 _REVIEW = 64  # the sample at which a glitch among those is undone
+_LEAP = 0.1  # an age under this share of all samples: the range has lately tripled
 _GROWTH = 0.25  # of its span: the most that one sample widens the range
-_CONSTANT_SPAN = 100.0  # times its size: the span assumed of a channel that never moved
-_PATIENCE = 10.0  # wild values that are refused, for each power of ten beyond the span
-_OUTLIERS_FADE = 0.002  # per ordinary sample, so that rare glitches never add up to a belief
 
 RANGES = {  # of the stored arrays, with room for rounding
     "*.running.samples": (0, 2**62),
-    "*.running.variance": (0, 10 * _LARGEST**2),
-    "*.running.outliers": (0, math.inf),
-    "*puts*.gain": (0, 100 / _SMALLEST),
-    **dict.fromkeys(["*puts*.mean", "*.centre", "*low", "*high"], (-2 * _LARGEST, 2 * _LARGEST)),
+    "*.running.variance": (0, 10 * LARGEST**2),
+    "*.running.age": (0, 2**62),
+    "*puts*.gain": (0, 100 / SMALLEST),
+    **dict.fromkeys(["*puts*.mean", "*.centre", "*low", "*high"], (-2 * LARGEST, 2 * LARGEST)),
 }
 
 
@@ -39,7 +39,7 @@ class Scaling(NamedTuple):
     gain: Floats
     low: Floats
     high: Floats
-    outliers: Floats  # how many wild values came lately
+    age: Floats  # a count of samples, cut by the square of each growth of the range
     review_low: Floats  # the range of the samples after the trusted ones, until the review
     review_high: Floats
 
@@ -60,79 +60,64 @@ def check(scaling: Scaling) -> None:
         raise ValueError("the learner's least value of a channel is above its greatest")
 
 
-@inlined
-def wildness(scaling: Scaling, j: int, value: float) -> float:
-    """By how many spans a value lies outside the range seen, or 0 if that is not suspiciously far.
-
-    The young range of the first samples says little, so it is allowed a wider margin.
-    """
-    count, beyond = scaling.samples[0], max(scaling.low[j] - value, value - scaling.high[j])
-    if not beyond > 0 or count < _TRUSTED_SAMPLES:
-        return 0.0
-    span = scaling.high[j] - scaling.low[j]
-    if span <= _SMALLEST:  # a channel that never moved has only its size to be judged by
-        span = _CONSTANT_SPAN * max(abs(scaling.low[j]), 1.0)
-    return float(beyond / span) if beyond > (10.0 + 1e5 / count) * span else 0.0
-
-
-@kernel
-def is_glitch(scaling: Scaling, x: Floats, credit: float) -> bool:
-    """Whether `x` is too far outside the range seen to be believed yet.
-
-    A wild value is believed once it persists: the wilder, the longer that takes. This sample counts
-    as `credit` samples of that time.
-    """
-    glitch = False
-    for j in range(len(x)):
-        spans = wildness(scaling, j, x[j])
-        if not abs(x[j]) < _LARGEST:
-            glitch = True
-        elif spans > 0:
-            scaling.outliers[j] += credit
-            glitch |= scaling.outliers[j] <= _PATIENCE * math.log10(spans)
-        else:
-            scaling.outliers[j] = max(scaling.outliers[j] - _OUTLIERS_FADE, 0.0)
-    return glitch
-
-
 @kernel
 def empty(scaling: Scaling) -> None:
-    scaling.samples[0] = 0
+    """The next value of each channel is its first. `samples` goes on counting."""
     for j in range(len(scaling.gain)):
-        scaling.centre[j] = scaling.variance[j] = 0.0
+        scaling.age[j] = 0.0
 
 
 @kernel
-def observe(scaling: Scaling, x: Floats) -> None:
-    """Add a sample that is no glitch. The scale keeps the whole range within `CLIP`."""
+def observe(scaling: Scaling, x: Floats) -> bool:
+    """Add a sample that is no glitch. Returns whether the first ones have just proved corrupt."""
     scaling.samples[0] += 1
-    count = scaling.samples[0]
+    count, corrupt = scaling.samples[0], False
     for j in range(len(x)):
         value = x[j]
-        if _TRUSTED_SAMPLES < count <= _REVIEW:
-            _review(scaling, j, value, count)
-        low, high = (value, value) if count == 1 else (scaling.low[j], scaling.high[j])
-        if count > _TRUSTED_SAMPLES and high - low > _SMALLEST:
+        if TRUSTED_SAMPLES < count <= _REVIEW:
+            corrupt |= _review(scaling, j, value, count)
+        low, high = scaling.low[j], scaling.high[j]
+        if count > TRUSTED_SAMPLES and high - low > SMALLEST:
             value = min(max(value, low - _GROWTH * (high - low)), high + _GROWTH * (high - low))
-        low, high = min(low, value), max(high, value)
-        step = value - scaling.centre[j]
-        centre = scaling.centre[j] + step / count
-        variance = scaling.variance[j] + (step * (value - centre) - scaling.variance[j]) / count
-        spread = max(math.sqrt(max(variance, 0.0)), max(high - centre, centre - low) / CLIP)
-        scaling.low[j], scaling.high[j] = low, high
-        scaling.centre[j], scaling.variance[j] = centre, variance
-        scaling.gain[j] = 1.0 / spread if high - low > _SMALLEST else 0.0
+        include(scaling, j, value)
+    return corrupt
+
+
+@inlined
+def include(scaling: Scaling, j: int, value: float) -> None:
+    """The scale keeps the whole range within `CLIP`."""
+    age = scaling.age[j]
+    low, high = (scaling.low[j], scaling.high[j]) if age else (value, value)
+    if not low <= value <= high:
+        span, low, high = high - low, min(low, value), max(high, value)
+        age = max(age * (span / (high - low)) ** 2, 1.0)
+    scaling.age[j] = age + 1
+    count = min(scaling.samples[0], 1 + age / _LEAP)
+    step = value - scaling.centre[j]
+    centre = scaling.centre[j] + step / count if age else value
+    variance = scaling.variance[j] + (step * (value - centre) - scaling.variance[j]) / count
+    spread = max(math.sqrt(max(variance, 0.0)), max(high - centre, centre - low) / CLIP)
+    scaling.low[j], scaling.high[j] = low, high
+    scaling.centre[j], scaling.variance[j] = centre, variance
+    scaling.gain[j] = 1.0 / spread if high - low > SMALLEST else 0.0
+
+
+@inlined
+def has_leapt(scaling: Scaling, j: int) -> bool:
+    return bool(scaling.age[j] < _LEAP * scaling.samples[0])
 
 
 @kernel
-def _review(scaling: Scaling, j: int, value: float, count: int) -> None:
+def _review(scaling: Scaling, j: int, value: float, count: int) -> bool:
     """Start a channel afresh if the first samples made its range absurdly wide."""
-    first = count == _TRUSTED_SAMPLES + 1
+    first = count == TRUSTED_SAMPLES + 1
     low = scaling.review_low[j] = value if first else min(scaling.review_low[j], value)
     high = scaling.review_high[j] = value if first else max(scaling.review_high[j], value)
-    if count == _REVIEW and 0 < 1000 * (high - low) < scaling.high[j] - scaling.low[j]:
+    corrupt = count == _REVIEW and 0 < 1000 * (high - low) < scaling.high[j] - scaling.low[j]
+    if corrupt:
         scaling.low[j], scaling.high[j] = low, high
         scaling.centre[j], scaling.variance[j] = (low + high) / 2, ((high - low) / 4) ** 2
+    return bool(corrupt)
 
 
 @kernel

@@ -1,8 +1,7 @@
-"""Recorded logs: reading them, and replaying them into a model.
+"""From users' files to a model's steps.
 
-`formats` opens a path as a `log`: one of the `tables` (`delimited`, `parquet`, `arrays`), a bag, a
-`ulog`, or several tables that are `joined`. `reading` checks its signals, and has them resampled
-into steps by `oeelm_client.signals`. `replay` feeds those to a model and to the `linear` one;
-`report` and `plot` show the `scores`. For a user who has chosen nothing yet there is `overview`,
-with its `guess`. `command` puts these together.
+formats/    opens a path as a `Log`: text, Parquet, arrays, a ULog or a ROS bag
+tables/     turns the rows of any table into signals
+reading     checks the signals, and has `oeelm_client.signals` resample them into steps
+suggest/    guesses the options, for a user who has chosen no columns yet
 """

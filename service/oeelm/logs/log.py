@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from oeelm.logs.options import LogOptions
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 from oeelm_client.signals.selection import Columns, Selection
 from oeelm_client.signals.steps import Floats, Signal
 
@@ -50,6 +50,7 @@ class Log(ABC):
         self.aliases = list(aliases)  # see `Columns`
         self.advice = ""  # for a user who names a column that is not there
         self.notes: list[str] = []  # what holds for any reading
+        self.commands: list[str] = []  # the columns that only an action can be, by their length
         self.has_clock = False  # of its own, so that `--time` names no column
 
     def choices(self) -> Columns:

@@ -25,6 +25,6 @@ class LogOptions(Patterns):
     decimal_comma: bool = False
     skip_lines: int = 0
     names: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
 
     most_rows: int | None = None  # No option: a suggested command is tried on a long log's start.

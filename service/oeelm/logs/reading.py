@@ -7,16 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from oeelm.logs.formats import log_paths, open_path
-from oeelm.logs.joined import JoinedTables
+from oeelm.logs.formats.opening import log_paths, open_path
 from oeelm.logs.log import Account, Log, counted, examples
 from oeelm.logs.options import LogOptions
-from oeelm.logs.tables import Table
-from oeelm_client.errors import InputError
+from oeelm.logs.tables.joined import JoinedTables
+from oeelm.logs.tables.table import Table
+from oeelm_client.core.errors import InputError
 from oeelm_client.signals.binding import check_label
 from oeelm_client.signals.grid import Grid
 from oeelm_client.signals.selection import Selection, choose
 from oeelm_client.signals.steps import Steps, check_rotations, concatenate, steps_from_rows
+from oeelm_client.signals.timing import check_timing
+from oeelm_client.signals.wraps import check_wraps
 
 UNUSED_SHARE = 0.05  # of the samples, that may lie outside every episode without a note
 
@@ -34,6 +36,7 @@ class Recording:
     skipped: int
     notes: list[str]
     replaced: int = 0
+    logs: Sequence[tuple[str, int]] = ()  # the name of each, and its transitions
 
 
 def open_log(path: Path, options: LogOptions) -> Log:
@@ -82,7 +85,7 @@ def record(logs: Logs, options: LogOptions) -> Recording:
             found, rate = _steps(log, selection, options, rate, account)
             for channel, label in account.labels.items():
                 check_label(total.labels, channel, label)
-        steps.append(found)
+        steps.append(found.shifted(options.action_shift) if options.action_shift else found)
         if not found.episodes() and len(logs) > 1:
             account.notes.append("No transition was found.")
         total.add(account, f"{Path(path).name}: " if len(logs) > 1 else "")
@@ -95,7 +98,13 @@ def record(logs: Logs, options: LogOptions) -> Recording:
             f"rows were skipped). {''.join(f'{cause} ' for cause in causes[:2])}Check --episode, "
             "--rate and --max-gap, and give --time if the columns come at different rates"
         )
-    return Recording(selection, whole, rate, total.rows, total.skipped, total.notes, total.replaced)
+    total.notes += check_timing(whole, selection, rate, options)
+    parts = [
+        (Path(path).name, len(s.transitions())) for (path, _), s in zip(logs, steps, strict=True)
+    ]
+    return Recording(
+        selection, whole, rate, total.rows, total.skipped, total.notes, total.replaced, parts
+    )
 
 
 def _steps(
@@ -109,6 +118,9 @@ def _steps(
                 f"{', '.join(names)} is not a unit quaternion in {counted(count, 'row')}, and was "
                 "skipped there."
             )
+    account.notes += check_wraps(
+        {name: signals[name].values for name in selection.state}, selection
+    )
     if signals[selection.state[0]].times is None:
         if options.rate or options.max_gap or options.time_unit:
             account.notes.append("Without --time nothing is resampled: each row is a step.")

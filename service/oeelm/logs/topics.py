@@ -24,16 +24,16 @@ def check_values(
     refuse_empty({name: signal.values for name, signal in signals.items()})
     _note_failed(signals, selection, account)
     if not options.keep_wild:
-        _leave_out_wild(signals, account)
+        _leave_out_wild(signals, selection, account)
 
 
-def _leave_out_wild(signals: dict[str, Signal], account: Account) -> None:
+def _leave_out_wild(signals: dict[str, Signal], selection: Selection, account: Account) -> None:
     """Turn wild values into failed readings."""
     clocks = {name: each.times for name, each in signals.items() if each.times is not None}
     start = min((int(times[0]) for times in clocks.values() if len(times)), default=0)
     places, moments = [], set()
     for name, times in clocks.items():
-        if (wild := wild_values(signals[name].values)).any():
+        if (wild := wild_values(signals[name].values, selection.period(name))).any():
             signals[name].values[wild] = np.nan
             moments.update(times[wild].tolist())
             seconds = examples(f"{(time - start) / SECOND:.3f}" for time in times[wild])

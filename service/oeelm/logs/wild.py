@@ -20,7 +20,8 @@ FEWEST_VALUES = 40
 TIME_GAP = 100  # usual intervals between wild times and the times around them
 
 
-def wild_values(values: Floats) -> Flags:
+def wild_values(values: Floats, period: float | None = None) -> Flags:
+    """An angle with a `period` may be anywhere within a turn."""
     finite = np.isfinite(values)
     wild = finite & (np.abs(values) >= HUGE)
     if wild.sum() == finite.sum():
@@ -30,6 +31,8 @@ def wild_values(values: Floats) -> Flags:
         if len(rest) < FEWEST_VALUES:
             break
         wild[rest] = test(values[rest], np.abs(values[rest] - np.median(values[rest])))
+    if period and wild.any():
+        wild &= np.abs(values - np.median(values[finite])) > period
     return wild
 
 

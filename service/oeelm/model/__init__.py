@@ -7,7 +7,7 @@ from oeelm.model.served import ServedModel
 from oeelm.model.snapshot import Snapshot
 from oeelm.model.spec import ModelSpec
 from oeelm.model.warming import warm_up
-from oeelm_client.results import Feature, Linearization, Status
+from oeelm_client.wire.results import Feature, Linearization, Status
 
 __all__ = [
     "Feature",

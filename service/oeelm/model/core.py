@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel, sample_kernel
+from oeelm.kernels.compiled import Flags, Floats, Ints, entry_kernel, inlined, sample_kernel
 from oeelm.kernels.handle import Handle
-from oeelm.model import excitation, sources, trials
+from oeelm.model import backtests, excitation, trails
+from oeelm.model.backtests import Backtests
 from oeelm.model.encoding import Layout, advance, change, encode, gap, state_size
-from oeelm.model.horizons import Record
-from oeelm.model.statistics import Statistics, is_moving, measure
+from oeelm.model.physics import residual, sample
+from oeelm.model.physics.residual import has_physics
+from oeelm.model.statistics import Statistics, is_moving, is_parked, measure
 
 
 class Counters(NamedTuple):
@@ -24,36 +26,48 @@ class Core(NamedTuple):
     """The arrays of a model, apart from its learner's."""
 
     layout: Layout
-    table: sources.Table
+    table: trails.Table
     statistics: Statistics
     counters: Counters
-    trial: trials.Trial
-    record: Record
+    backtests: Backtests
     moments: excitation.Moments
     spare: Floats  # (2, S) of working space
+    physics: sample.Sample
 
 
 @sample_kernel
-def before_update(handle: Handle[Core], rows: Floats, routes: Ints, x: Floats, y: Floats) -> None:
+def before_update(handle: Handle[Core], rows: Floats, routes: Ints, x: Floats, y: Floats) -> bool:
     """Take samples into their sources' episodes, and fill the learner's inputs and targets.
 
-    Afterwards `routes` says which samples did start an episode.
+    Afterwards `routes` says which samples did start an episode. Returns `is_parked`.
     """
     layout, table, counters = handle.state.layout, handle.state.table, handle.state.counters
     size = state_size(layout)
     for i in range(len(rows)):
         slot, step, next_state = routes[2 * i], rows[i, :-size], rows[i, -size:]
-        routes[2 * i + 1] = sources.enter(layout, table, slot, routes[2 * i + 1], step)
+        routes[2 * i + 1] = trails.enter(layout, table, slot, routes[2 * i + 1], step)
         counters.episodes[0] += routes[2 * i + 1]
-        encode(layout, table.windows[slot], x[i])
+        encode(layout, table.trails[slot][trails.window(table, 0)], x[i])
         change(layout, step, next_state, y[i])
-        sources.leave(table, slot, next_state)
+        if has_physics(layout):
+            sample.subtract_guess(layout, handle.state.physics, step, x[i], y[i])
+        trails.leave(table, slot, next_state)
+    return is_parked(handle.state.statistics)
 
 
 @sample_kernel
-def foresee(handle: Handle[Core], rows: Floats, changes: Floats, predicted: Floats) -> None:
+def foresee(
+    handle: Handle[Core], rows: Floats, x: Floats, changes: Floats, predicted: Floats
+) -> None:
     """The part of `after_update` that fills `predicted`, for one sample."""
-    advance(handle.state.layout, rows[0], changes[0], predicted[0])
+    _predict(handle.state, rows[0], x, changes[0], predicted[0])
+
+
+@inlined
+def _predict(s: Core, row: Floats, x: Floats, learned: Floats, predicted: Floats) -> None:
+    if has_physics(s.layout):
+        sample.predict(s.layout, s.backtests.coverage, s.physics, x, learned)
+    advance(s.layout, row, s.physics.change[0] if has_physics(s.layout) else learned, predicted)
 
 
 @sample_kernel
@@ -62,41 +76,47 @@ def after_update(
     rows: Floats,
     routes: Ints,
     x: Floats,
+    y: Floats,
     changes: Floats,
     glitch: Flags,
     learning: bool,
+    last_read: Floats,
     predicted: Floats,
 ) -> None:
-    """Fill `predicted` from the learner's `changes`, measure its errors, and step the trial."""
-    s = handle.state
-    layout, table, statistics, counters = s.layout, s.table, s.statistics, s.counters
-    size = state_size(layout)
-    moved, missed = s.spare[0], s.spare[1]
-    for i in range(len(rows)):
-        state, next_state, travel = rows[i, :size], rows[i, -size:], table.travel[routes[2 * i]]
-        advance(layout, state, changes[i], predicted[i])
-        if routes[2 * i + 1]:
-            travel[:] = 0.0
-        if not glitch[i]:
-            gap(layout, state, next_state, moved)
-            gap(layout, predicted[i], next_state, missed)
-            measure(statistics, moved, missed, travel, learning)
-            if (counters.observed[0] + i) % excitation.EVERY == 0:
-                excitation.observe(s.moments, x[i])
-        elif not learning:
-            counters.paused_glitches[0] += 1
-        if s.trial.slot[0] != trials.NONE:
-            broken = glitch[i] or routes[2 * i + 1] != 0
-            trials.follow(layout, s.trial, s.record, routes[2 * i], rows[i], broken, learning)
-    counters.observed[0] += len(rows)
-    if learning:
-        counters.samples[0] += len(rows)
+    """Fill `predicted` from the learner's `changes`, measure its errors, and step the backtests.
+
+    `last_read` is the sample's state, with each missing value's last reading in its place.
+    """
+    s, row, slot, starts = handle.state, rows[0], routes[0], routes[1] != 0
+    layout, counters, size = s.layout, s.counters, state_size(s.layout)
+    moved, missed, travel = s.spare[0], s.spare[1], s.table.travel[slot]
+    _predict(s, row, x, changes[0], predicted[0])
+    if starts:
+        travel[:] = 0.0
+    if not glitch[0]:
+        gap(layout, last_read, row[-size:], moved)
+        gap(layout, predicted[0], row[-size:], missed)
+        measure(s.statistics, moved, missed, travel, learning)
+        if counters.observed[0] % excitation.EVERY == 0:
+            excitation.observe(s.moments, x[0], excitation.RATE)
+        informed, learned = trails.had_whole_past(s.table, slot), counters.samples[0]
+        backtests.note(s.backtests, x[0], y[0], changes[0], informed, learned, learning)
+        if learning and has_physics(layout):
+            residual.judge(s.backtests.coverage, y[0], changes[0], s.physics.distance[0])
+            sample.show_health(layout, s.physics, x[0], y[0], changes[0])
+    else:
+        trails.drop_past(s.table, slot)  # or the wild value would go on as a lag
+        counters.paused_glitches[0] += not learning
+    counters.observed[0] += 1
+    counters.samples[0] += learning
+    if backtests.is_due(s.backtests.schedule, slot, starts, glitch[0]):
+        backtests.follow(layout, s.backtests, row, x[0], counters.observed[0], learning)
 
 
 @entry_kernel
 def starts_episode(handle: Handle[Core], slot: int, first: int, state: Floats) -> bool:
     """What `before_update` would decide."""
-    return sources.starts_episode(handle.state.layout, handle.state.table, slot, first, state)
+    return trails.starts_episode(handle.state.layout, handle.state.table, slot, first, state)
 
 
 @entry_kernel

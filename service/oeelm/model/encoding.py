@@ -1,15 +1,15 @@
 """Between a robot's channels and a learner's vectors, compiled.
 
-This is the twin of `oeelm_client.encoding`, which defines windows, inputs and changes. A `state`
-here may be a whole step, since its state comes first.
+This is the twin of `oeelm_client.core.encoding`, which defines windows, inputs and changes. A
+`state` here may be a whole step, since its state comes first.
 """
 
 import math
 from typing import NamedTuple
 
 from oeelm.kernels.compiled import Floats, Ints, inlined
-from oeelm.kernels.simd import lane_count, load, store
 from oeelm.model import quaternions
+from oeelm.model.physics.interpreter import Code
 from oeelm.model.pose import RobotAxes, finite, to_robot, to_world
 
 _ROUNDING = 1e-5  # what a wrap or a normalisation in single precision may leave
@@ -20,11 +20,16 @@ class Layout(NamedTuple):
 
     plain: Ints
     angles: Ints
+    periods: Floats  # of the angles
+    radians: Floats  # (S,): in one unit of each channel that is an angle
     quaternions: Ints  # (count, 4), the scalar first
     shown_plain: Ints
     shown_angles: Ints
     axes: RobotAxes
     hidden_entries: int
+    physics: Code
+    guessed: int  # where its guess starts in an input
+    described: int
     present: int
     lag_size: int
 
@@ -41,8 +46,9 @@ def add(a: float, b: float) -> float:
 
 
 @inlined
-def wrap(angle: float) -> float:
-    return angle if abs(angle) <= math.pi else (angle + math.pi) % math.tau - math.pi
+def wrap(angle: float, period: float) -> float:
+    half = period / 2
+    return angle if abs(angle) <= half else (angle + half) % period - half
 
 
 @inlined
@@ -59,14 +65,14 @@ def change(layout: Layout, before: Floats, after: Floats, out: Floats) -> int:
     for c in layout.plain:
         out[at] = add(after[c], -before[c])
         at += 1
-    for c in layout.angles:
-        out[at] = wrap(add(after[c], -before[c]))
+    for j, c in enumerate(layout.angles):
+        out[at] = wrap(add(after[c], -before[c]), layout.periods[j]) * layout.radians[c]
         at += 1
     for index in layout.quaternions:
         quaternions.turn(quaternions.read(before, index), quaternions.read(after, index), out[at:])
         at += 3
     if len(layout.axes.vectors):
-        to_robot(layout.axes.orientation, before, layout.axes.vectors, layout.axes.outputs, out)
+        to_robot(layout.axes, before, layout.axes.vectors, layout.axes.outputs, out)
     return at
 
 
@@ -74,12 +80,14 @@ def change(layout: Layout, before: Floats, after: Floats, out: Floats) -> int:
 def advance(layout: Layout, state: Floats, by: Floats, out: Floats) -> None:
     """The state after a change. `out` may not be `state`."""
     at = 0
-    for channels in (layout.plain, layout.angles):
-        for c in channels:
-            out[c] = by[at]
-            at += 1
+    for c in layout.plain:
+        out[c] = by[at]
+        at += 1
+    for c in layout.angles:
+        out[c] = by[at] / layout.radians[c]
+        at += 1
     if len(layout.axes.vectors):
-        to_world(layout.axes.orientation, state, layout.axes.vectors, out)
+        to_world(layout.axes, state, layout.axes.vectors, out)
     for channels in (layout.plain, layout.angles):
         for c in channels:
             out[c] = add(state[c], out[c])
@@ -92,16 +100,17 @@ def advance(layout: Layout, state: Floats, by: Floats, out: Floats) -> None:
 
 @inlined
 def encode(layout: Layout, window: Floats, out: Floats) -> None:
-    """The learner's input. A shorter window gives its first part."""
+    """The learner's input, but for a physics' guess. A shorter window gives its first part."""
     size, width, present = state_size(layout), window.shape[1], window[-1]
     at = 0
     for c in layout.shown_plain:
         out[at] = present[c]
         at += 1
     if len(layout.axes.inputs):
-        to_robot(layout.axes.orientation, present, layout.axes.vectors[1:], layout.axes.inputs, out)
+        to_robot(layout.axes, present, layout.axes.vectors[1:], layout.axes.inputs, out)
     for c in layout.shown_angles:
-        out[at], out[at + len(layout.shown_angles)] = math.sin(present[c]), math.cos(present[c])
+        phase = finite(present[c] * layout.radians[c])
+        out[at], out[at + len(layout.shown_angles)] = math.sin(phase), math.cos(phase)
         at += 1
     at += len(layout.shown_angles)
     for number, index in enumerate(layout.quaternions):
@@ -109,6 +118,7 @@ def encode(layout: Layout, window: Floats, out: Floats) -> None:
         for entry in range(layout.hidden_entries * (number == len(layout.quaternions) - 1), 9):
             out[at] = matrix[entry]
             at += 1
+    at = layout.described
     for c in range(size, width):
         out[at] = present[c]
         at += 1
@@ -120,28 +130,15 @@ def encode(layout: Layout, window: Floats, out: Floats) -> None:
 
 
 @inlined
-def encode_next(layout: Layout, latest: Floats, x: Floats) -> None:
-    """Move the input `x` on by a step, given the last two steps of the new window."""
-    lags = x[layout.present :]
-    end, lanes = len(lags) - layout.lag_size, lane_count(x)
-    while end >= lanes:  # from the back, since the two runs overlap
-        end -= lanes
-        store(lags, end + layout.lag_size, load(lags, end, x))
-    for j in range(end - 1, -1, -1):
-        lags[j + layout.lag_size] = lags[j]
-    encode(layout, latest, x)
-
-
-@inlined
 def confine(layout: Layout, state: Floats, floor: Floats, ceiling: Floats) -> None:
     """Move a state to the nearest one within a fence, which stands along the robot's axes."""
     velocities = layout.axes.vectors[1:]
     if len(velocities):
-        to_robot(layout.axes.orientation, state, velocities, velocities, state)
+        to_robot(layout.axes, state, velocities, velocities, state)
     for c in range(len(state)):
         state[c] = min(max(state[c], floor[c]), ceiling[c])
     if len(velocities):
-        to_world(layout.axes.orientation, state, velocities, state)
+        to_world(layout.axes, state, velocities, state)
 
 
 @inlined
@@ -156,8 +153,8 @@ def gap(layout: Layout, a: Floats, b: Floats, out: Floats) -> None:
     """`b - a` for each state channel, leaving out wraps and quaternions' signs."""
     for c in layout.plain:
         out[c] = add(b[c], -a[c])
-    for c in layout.angles:
-        out[c] = wrap(add(b[c], -a[c]))
+    for j, c in enumerate(layout.angles):
+        out[c] = wrap(add(b[c], -a[c]), layout.periods[j])
     for index in layout.quaternions:
         p = quaternions.aligned(quaternions.read(a, index), (1.0, 0.0, 0.0, 0.0))
         q = quaternions.aligned(quaternions.read(b, index), p)
@@ -171,9 +168,10 @@ def same_state(layout: Layout, a: Floats, b: Floats) -> bool:
     for c in layout.plain:
         if a[c] < b[c] or a[c] > b[c]:
             return False
-    for c in layout.angles:
-        apart = add(b[c], -a[c])
-        if apart != 0 and (abs(apart) < math.pi or abs(wrap(apart)) > _ROUNDING):
+    for j, c in enumerate(layout.angles):
+        apart, period = add(b[c], -a[c]), layout.periods[j]
+        left = abs(wrap(apart, period)) * layout.radians[c]
+        if apart != 0 and (abs(apart) < period / 2 or left > _ROUNDING):
             return False
     for index in layout.quaternions:
         p = quaternions.read(a, index)

@@ -1,16 +1,16 @@
-"""A model's events and the names of its bodies: a learner's findings, in the user's words."""
+"""A model's events and the names of its bodies: health's findings, in the user's words."""
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from oeelm.health import Finding
+from oeelm.health.wording import describe
 from oeelm.learners.base import Learner
-from oeelm.learners.findings import KEPT, Finding
-from oeelm_client.errors import InputError
-from oeelm_client.events import Body, Event, check_after, check_body_name, check_body_number
+from oeelm_client.core.errors import InputError
+from oeelm_client.wire.events import Body, Event, check_after, check_body_name, check_body_number
 
-_DEAD = 0.15  # a motor's gain of less than this, in either direction, is worded as no response
+KEPT = 256  # events in a model
 
 
 @dataclass(frozen=True)
@@ -24,27 +24,19 @@ class SavedEvents:
 class EventLog:
     """The latest `KEPT` events. It depends on the samples and the verbs alone, never on a clock.
 
-    `motors` names the learner's actions and `sensors` its outputs. `samples`, in the methods
-    below, is the model's present count.
+    `samples`, in the methods below, is the model's present count.
     """
 
-    def __init__(self, learner: Learner, motors: Sequence[str], sensors: Sequence[str]) -> None:
-        self._learner, self._motors, self._sensors = learner, motors, sensors
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
         self._events: deque[Event] = deque(maxlen=KEPT)
         self._names: dict[int, str] = {}
         self.last_id = 0
-        # `waiting[0]` says whether `collect` has work to do. Every update reads it, and a
-        # memoryview is quicker to read than an array.
-        self.waiting = learner.outbox.waiting.data
 
-    def collect(self, samples: int) -> None:
-        """Turn the learner's new findings into events."""
-        count = self.waiting[0]
-        findings = self._learner.take_findings()
-        self.last_id += count - len(findings)  # a long batch may make more than are kept
-        for finding in findings:
-            self.last_id += 1
-            self._events.append(self._describe(finding, samples))
+    def add(self, finding: Finding, samples: int) -> None:
+        """Call it once the learner has the body that the finding speaks of."""
+        self.last_id += 1
+        self._events.append(self._describe(finding, samples))
 
     def events(self, after: object) -> list[Event]:
         start = check_after(after)
@@ -70,7 +62,7 @@ class EventLog:
         name = self.check_set_body(name)
         number = next((n for n, known in self._names.items() if known == name), None)
         self._names[self._learner.set_body(number)] = name
-        self.collect(samples)
+        self.add(Finding("told"), samples)
 
     def check_rename_body(self, number: object, name: object) -> tuple[int, str]:
         """Raise what `rename_body` would, and change nothing."""
@@ -119,22 +111,24 @@ class EventLog:
             )
 
     def _describe(self, finding: Finding, samples: int) -> Event:
-        channels = self._sensors if finding.kind.startswith("sensor") else self._motors
+        body, cause = self._learner.counts().body, finding.cause
+        gain = cause.size if cause and cause.kind == "gain" else None
         event = Event(
             id=self.last_id,
             kind=finding.kind,
-            sample=samples - finding.noticed_ago,
+            sample=samples,
             onset=max(samples - finding.onset_ago, 0),
-            body=finding.body,
-            body_name=self.name_of(finding.body),
-            channel=None if finding.channel is None else channels[finding.channel],
-            gain=None if finding.gain is None else round(finding.gain, 3) + 0.0,  # never -0.0
+            body=body,
+            body_name=self.name_of(body),
+            channel=cause.channel if cause else None,
+            gain=None if gain is None else round(gain, 3) + 0.0,  # never -0.0
             summary="",
+            severity="warning" if finding.fault else "ok",
         )
-        return replace(event, summary=_sentence(event))
+        return replace(event, summary=_sentence(event, finding))
 
 
-def _sentence(event: Event) -> str:
+def _sentence(event: Event, finding: Finding) -> str:
     body = f"body {event.body}" if event.body_name is None else f'"{event.body_name}"'
     since = f"since sample {event.onset:,}"
     match event.kind:
@@ -146,19 +140,8 @@ def _sentence(event: Event) -> str:
             return f"{event.channel} is stuck: it should have moved, but has not {since}"
         case "sensor_recovered":
             return f"{event.channel} moves again, {since}"
+        case "returned" if finding.fault:
+            return f"{describe(finding.cause)}, {since}: {body} is back"
         case "returned":
-            motor = "" if event.gain is None else f": {_motor(event.channel, event.gain)}"
-            return f"{body} is back, {since}{motor}"
-    if event.gain is None:
-        return f"the robot responds differently {since}, and no single motor explains it"
-    return f"{_motor(event.channel, event.gain)}, {since}"
-
-
-def _motor(channel: str | None, gain: float) -> str:
-    if abs(gain) < _DEAD:
-        return f"{channel} hardly responds"
-    if gain < 0:
-        return f"{channel} responds in reverse, with {-gain:.1f} of its earlier strength"
-    return (
-        f"{channel} responds with {gain:.1f} {'of' if gain < 1 else 'times'} its earlier strength"
-    )
+            return f"{body} is back, {since}"
+    return f"{describe(finding.cause)}, {since}"

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Floats, Ints, inlined
-from oeelm_client.files import Arrays
+from oeelm_client.core.files import Arrays
 
 EVERY = 3  # samples between updates, since neighbours say nearly the same
-_RATE = 0.0015  # an update: the moments cover about the last 2,000 samples
+RATE = 0.0015  # an update: the moments cover about the last 2,000 samples
 _CEILING = 1e100  # on a value, so that products stay finite
 _TINY = 1e-200  # keeps a fading product from becoming a slow, subnormal number
 _ROUNDING = 1e-9  # of a mean: a smaller deviation is no variation
@@ -45,9 +45,9 @@ def check(moments: Moments) -> None:
 
 
 @inlined
-def observe(moments: Moments, x: Floats) -> None:
+def observe(moments: Moments, x: Floats, least_rate: float) -> None:
     moments.updates[0] += 1
-    rate, deviation = max(_RATE, 1 / moments.updates[0]), moments.deviation
+    rate, deviation = max(least_rate, 1 / moments.updates[0]), moments.deviation
     for i in range(len(deviation)):
         deviation[i] = min(max(x[i], -_CEILING), _CEILING) - moments.mean[i]
         moments.mean[i] += rate * deviation[i]
@@ -57,10 +57,14 @@ def observe(moments: Moments, x: Floats) -> None:
             row[j] = (1 - rate) * (row[j] + scaled * deviation[j]) + _TINY
 
 
-def of_actions(moments: Moments, actions: int) -> list[float]:
-    """From 0 to 1 for each action. They are the last inputs, and a constant one has 0."""
+def of_actions(moments: Moments, actions: int, guessed: slice) -> list[float]:
+    """From 0 to 1 for each action. They are the last inputs, and a constant one has 0.
+
+    A physics' guess is left out: it follows from the actions, and so would seem to explain them.
+    """
     deviation = np.sqrt(np.abs(moments.covariance.diagonal()))
     varies = deviation > _ROUNDING * np.abs(moments.mean) + 1e-90
+    varies[guessed] = False
     scale = np.outer(deviation[varies], deviation[varies])
     correlation = (moments.covariance[np.ix_(varies, varies)] / scale).clip(-1, 1)
     shares = np.zeros(len(varies))

@@ -1,25 +1,22 @@
 """`ForwardModel`: checks what a user gives, and hands it to the engine."""
 
 import os
-import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, Never, Self
+from typing import Self
+
+import numpy as np
 
 from oeelm.kernels.compiled import Floats
-from oeelm.learners.base import Regime
-from oeelm.learners.default import FEATURES, REHEARSALS
 from oeelm.model import saving
 from oeelm.model.engine import Engine
-from oeelm.model.queries import Queries
+from oeelm.model.queries import Answer, Knowledge, Queries
 from oeelm.model.snapshot import Snapshot
 from oeelm.model.spec import ModelSpec
-from oeelm_client import files
-from oeelm_client.errors import InputError
-from oeelm_client.events import Body, Event
-from oeelm_client.predictor import Predictor
-from oeelm_client.results import Feature, Status
-from oeelm_client.sources import (
+from oeelm.model.turns import Turns
+from oeelm_client.core import files
+from oeelm_client.core.errors import InputError
+from oeelm_client.core.sources import (
     Firsts,
     Source,
     Sources,
@@ -28,46 +25,35 @@ from oeelm_client.sources import (
     check_source,
     check_sources,
 )
-from oeelm_client.vectors import Vectors
+from oeelm_client.core.vectors import Vectors
+from oeelm_client.wire.events import Body, Event
+from oeelm_client.wire.health import Health
+from oeelm_client.wire.results import Status
+from oeelm_client.wire.settings import Settings, named, takes
+
+# Neither a query nor an update keeps the other waiting for much more than a millisecond.
+_PREDICTIONS_A_TURN = 128  # a larger query is answered on a copy, if other threads use the model
+_SAMPLES_A_TURN = 16  # of a batch
 
 
 class ForwardModel(Queries):
     """Learns `next_state` from `state` and `action`, one sample at a time.
 
-    The arguments are the fields of `ModelSpec`. Below, S and A are the numbers of state and action
+    The arguments are the fields of `Settings`. Below, S and A are the numbers of state and action
     channels. A vector is any array-like, or a mapping by name. Bad input raises `InputError` and
     changes nothing.
 
-    With history, a query takes `past=(states, actions)`, oldest first. Without `past`, its state
-    must be some source's latest `next_state`; `source` says whose, if it is that of several.
-    With `history="auto"`, a query from any other state is answered as at an episode's start.
+    A query may give its `past=(states, actions)`, oldest first. Otherwise the past is that of the
+    source which is at the query's state, or lately was; `source` says which, if there are several.
+    From any other state it gets the best prediction without a past, or under a fixed `history` a
+    refusal.
 
-    Queries never change the model, and threads may ask at once. Beside a thread that learns, ask
-    a `copy()` or a `predictor()`, or the answer may mix two versions of the model.
+    Queries never change the model. Any thread may ask or teach, and each call sees one version.
     """
 
-    def __init__(
-        self,
-        state: int | Sequence[str],
-        action: int | Sequence[str] = 0,
-        *,
-        angles: Sequence[str] = (),
-        quaternions: Sequence[Sequence[str]] = (),
-        dt: float | None = None,
-        history: int | Literal["auto"] = 0,
-        pose: Mapping[str, Sequence[str]] | None = None,
-        context: Sequence[str] = (),
-        missing: Literal["refuse", "predict"] = "refuse",
-        learner: Literal["default", "classic"] = "default",
-        features: int = FEATURES,
-        regime: Regime = "evolution",
-        archive: bool = True,
-        rehearsals: int = REHEARSALS,
-        seed: int = 0,
-        **misspelled: Never,  # refused by `ModelSpec`, which suggests the right name
-    ) -> None:
-        given = {name: value for name, value in locals().items() if name in ModelSpec.model_fields}
-        self._start(Engine(ModelSpec.parse(given | misspelled)))
+    @takes(Settings)
+    def __init__(self, *values: object, **settings: object) -> None:
+        self._start(Engine(ModelSpec.parse(named(*values, **settings))))
 
     @classmethod
     def _around(cls, engine: Engine) -> Self:
@@ -78,7 +64,7 @@ class ForwardModel(Queries):
     def _start(self, engine: Engine) -> None:
         super().__init__(engine.knowledge)
         self._engine = engine
-        self._writing = threading.Lock()
+        self._writing = Turns()
 
     def __repr__(self) -> str:
         shape = f"{len(self.spec.state)} state and {len(self.spec.action)} action channels"
@@ -120,8 +106,12 @@ class ForwardModel(Queries):
         """
         rows = self.channels.check_samples(states, actions, next_states)
         names, flags = check_sources(sources, len(rows)), check_firsts(first, len(rows))
-        with self._writing:
-            return self._engine.apply(rows, names, flags)
+        predicted = np.empty((len(rows), len(self.channels.state)))
+        for start in range(0, len(rows), _SAMPLES_A_TURN):
+            some = slice(start, start + _SAMPLES_A_TURN)
+            with self._writing:
+                predicted[some] = self._engine.apply(rows[some], names[some], flags[some])
+        return predicted
 
     @property
     def learning(self) -> bool:
@@ -143,7 +133,7 @@ class ForwardModel(Queries):
         with self._writing:
             self._engine.sources.forget(check_source(source))
 
-    # Queries that wait for an update to end. `Queries` has the others.
+    # What `Queries` lacks
 
     @property
     def observed(self) -> int:
@@ -154,16 +144,29 @@ class ForwardModel(Queries):
         with self._writing:
             return self._engine.status()
 
-    def features(self) -> list[Feature]:
+    def _read(
+        self, read: Callable[[Knowledge], Answer], predictions: int = 0, std: bool = False
+    ) -> Answer:
+        if predictions > _PREDICTIONS_A_TURN and self._writing.shared:
+            return read(self._freeze(std))
         with self._writing:
-            return super().features()
+            return read(self._knowledge)
 
-    def predictor(self) -> Predictor:
-        """A frozen NumPy copy. Its `to_bytes()` is the predictor file."""
+    def _freeze(self, std: bool) -> Knowledge:
         with self._writing:
-            return super().predictor()
+            return self._knowledge.freeze(self._engine.learner.freeze(std))
 
-    # Events and bodies
+    # Health, events and bodies
+
+    def health(self) -> Health:
+        """How the robot compares with its baseline, with each motor's wear and outside effort."""
+        with self._writing:
+            return self._engine.health()
+
+    def set_baseline(self) -> None:
+        """The robot as it is now is healthy. The classic learner ignores this."""
+        with self._writing:
+            self._engine.set_baseline()
 
     def events(self, after: int = 0) -> list[Event]:
         """The events whose id is above `after`, oldest first. The latest 256 are kept."""
@@ -182,7 +185,7 @@ class ForwardModel(Queries):
         refused with `archive_full`.
         """
         with self._writing:
-            self._engine.log.set_body(name, self.samples)
+            self._engine.set_body(name)
 
     def rename_body(self, number: int, name: str) -> None:
         """Name a body of `bodies()`, such as one that the model found by itself."""
@@ -235,6 +238,3 @@ class ForwardModel(Queries):
     def _snapshot(self) -> Snapshot:
         with self._writing:
             return saving.take_snapshot(self._engine)
-
-    snapshot = _snapshot
-    memory = staticmethod(Engine.memory)

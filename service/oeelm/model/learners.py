@@ -2,32 +2,44 @@
 
 import numpy as np
 
+from oeelm.kernels.simd import BLOCK
 from oeelm.learners.base import Frozen, Learner
 from oeelm.learners.classic import ScaledClassicLearner
-from oeelm.learners.default import DefaultLearner
+from oeelm.learners.default import DefaultLearner, Sizes, Tuning
+from oeelm.learners.default.units.lags import used_count
 from oeelm.learners.inputs import Inputs
 from oeelm.learners.packed import Selection
 from oeelm.model.spec import ModelSpec
-from oeelm_client.encoding import Encoding
-from oeelm_client.results import Feature
+from oeelm_client.core.encoding import Encoding
+from oeelm_client.wire.results import Feature
 
 
 def new_learner(spec: ModelSpec, encoding: Encoding) -> Learner:
-    shared = encoding.outputs, spec.features, spec.regime, spec.archive, spec.seed
+    shared = spec.regime, spec.archive, spec.seed
     if spec.learner == "classic":
-        return ScaledClassicLearner(encoding.inputs, *shared)
-    return DefaultLearner(_inputs(encoding), *shared, spec.rehearsals)
+        return ScaledClassicLearner(encoding.inputs, encoding.outputs, spec.features, *shared)
+    return DefaultLearner(inputs_of(encoding), encoding.outputs, _sizes(spec), *shared, Tuning())
 
 
 def learner_memory(spec: ModelSpec, encoding: Encoding) -> int:
     if spec.learner == "classic":
         return ScaledClassicLearner.memory(encoding.inputs, encoding.outputs, spec.features)
-    return DefaultLearner.memory(
-        _inputs(encoding), encoding.outputs, spec.features, spec.rehearsals
-    )
+    return DefaultLearner.memory(inputs_of(encoding), encoding.outputs, _sizes(spec))
 
 
-def _inputs(encoding: Encoding) -> Inputs:
+def _sizes(spec: ModelSpec) -> Sizes:
+    return Sizes(spec.ramps, spec.features, spec.rehearsals, spec.memory)
+
+
+def network_memory(spec: ModelSpec, encoding: Encoding) -> int:
+    """About how many bytes `Frozen.packed` takes."""
+    used = used_count(inputs_of(encoding), encoding.outputs)
+    seen = encoding.present + spec.ramps if spec.ramps else used
+    readouts = 2 * encoding.outputs * (spec.units + used + BLOCK)
+    return 4 * (used * (spec.ramps + 12) + seen * (spec.features + BLOCK) + readouts)
+
+
+def inputs_of(encoding: Encoding) -> Inputs:
     plain, angles = encoding.shown_plain, len(encoding.shown_angles)
     terms = [(j, k, -1, 1) for j, k in enumerate(np.searchsorted(encoding.plain, plain))]
     for angle in range(angles):

@@ -1,19 +1,50 @@
 """Learning from samples that lack a value, in a model with `missing="predict"`.
 
 The model's own prediction stands in for a missing value, as in a Kalman filter that skips a
-measurement. A channel's change is learned and measured only if both of its ends were read, so the
-learner gets NaN as that output's target.
+measurement. While a channel is missing, the learner gets NaN as that output's target. When it is
+read again, the stand-in's error is that of all the n steps since the last reading. The last of
+them is learned with 1 / sqrt(n) of it, which is one step's size if the errors are independent. So
+a sensor that is slower than the others is learned too.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints
 from oeelm.learners.base import Frozen
-from oeelm_client.encoding import Encoding
+from oeelm.model.sources import Gaps
+from oeelm_client.core.encoding import Encoding
 
 # A stand-in is learned as an input. After this many samples in a row it may no longer leave the
 # range learned, or it could drift away and take that range with it.
 _PATIENCE = 50
+
+
+class Incomplete(NamedTuple):
+    """What goes with a sample that lacks a value."""
+
+    last_read: Floats  # its state, with each missing value's last reading
+    shares: Floats  # (outputs,): of the error, to learn from
+
+
+def bridges(gaps: Gaps) -> Flags:
+    """The channels whose next reading may be learned from, though they are missing now.
+
+    A gap that is much longer than the last one is a dropout. Its error would be an outlier.
+    """
+    return (gaps.missing > 0) & (gaps.missing < 2 * gaps.interval)
+
+
+def after(gaps: Gaps, next_state: Floats) -> Gaps:
+    """With another reading, which is NaN where it lacks a value."""
+    lacks = np.isnan(next_state)
+    interval = np.where(gaps.interval > 0, gaps.missing + 1, 1)
+    return Gaps(
+        (gaps.missing + 1) * lacks,
+        np.where(lacks, gaps.interval, interval),
+        np.where(lacks, gaps.reading, next_state),
+    )
 
 
 class StandIns:
@@ -21,6 +52,11 @@ class StandIns:
 
     def __init__(self, encoding: Encoding, learner: Frozen) -> None:
         self._encoding, self._learner = encoding, learner
+
+    def shares(self, steps: Ints) -> Floats:
+        """For `Incomplete`, given each channel's steps since its last reading."""
+        encoding = self._encoding
+        return 1 / np.sqrt(steps[np.append(encoding.additive, encoding.quaternions[:, 1:])])
 
     def at_start(self, next_state: Floats) -> Floats:
         """For an episode's first state, which nothing predicts: the next, or else a typical one."""

@@ -1,4 +1,4 @@
-"""Turns vectors between the world's axes and the robot's. The twin of `oeelm_client.pose`."""
+"""Turns vectors between the world's axes and the robot's. The twin of `oeelm_client.core.pose`."""
 
 import math
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 from oeelm.kernels.compiled import Floats, Ints, inlined, kernel
 from oeelm.model import quaternions
 from oeelm.model.quaternions import Matrix
-from oeelm_client.limits import LARGEST, UPRIGHT
-from oeelm_client.pose import RESIDUE
+from oeelm_client.core.limits import LARGEST, UPRIGHT
+from oeelm_client.core.pose import RESIDUE
 
 
 class RobotAxes(NamedTuple):
@@ -17,12 +17,13 @@ class RobotAxes(NamedTuple):
     vectors: Ints  # (count, 2 or 3), in a state: the position, then the velocities
     outputs: Ints  # the same in a change
     inputs: Ints  # the velocities in an input
+    radians: float  # in one unit of an orientation that is an angle
 
 
 @kernel
-def to_robot(orientation: Ints, state: Floats, vectors: Ints, places: Ints, values: Floats) -> None:
+def to_robot(axes: RobotAxes, state: Floats, vectors: Ints, places: Ints, values: Floats) -> None:
     """Turn what stands at `places` in `values`: the state's `vectors`, or their changes."""
-    m = _matrix(orientation, state, places.shape[1])
+    m = _matrix(axes, state, places.shape[1])
     _multiply((m[0], m[3], m[6], m[1], m[4], m[7], m[2], m[5], m[8]), places, values)
     for v, place in enumerate(places):
         size = 0.0
@@ -34,15 +35,17 @@ def to_robot(orientation: Ints, state: Floats, vectors: Ints, places: Ints, valu
 
 
 @kernel
-def to_world(orientation: Ints, state: Floats, places: Ints, values: Floats) -> None:
-    _multiply(_matrix(orientation, state, places.shape[1]), places, values)
+def to_world(axes: RobotAxes, state: Floats, places: Ints, values: Floats) -> None:
+    _multiply(_matrix(axes, state, places.shape[1]), places, values)
 
 
 @inlined
-def _matrix(orientation: Ints, state: Floats, dimensions: int) -> Matrix:
+def _matrix(axes: RobotAxes, state: Floats, dimensions: int) -> Matrix:
     """The robot's axes as columns, in the world's frame."""
+    orientation = axes.orientation
     if len(orientation) == 1:
-        cos, sin = math.cos(state[orientation[0]]), math.sin(state[orientation[0]])
+        heading = finite(state[orientation[0]] * axes.radians)
+        cos, sin = math.cos(heading), math.sin(heading)
     else:
         matrix = quaternions.rotation_matrix(quaternions.read(state, orientation))
         if dimensions == 3:

@@ -1,4 +1,4 @@
-"""Compiled quaternions, as tuples (w, x, y, z). The twin of `oeelm_client.geometry`."""
+"""Compiled quaternions, as tuples (w, x, y, z). The twin of `oeelm_client.core.geometry`."""
 
 import math
 

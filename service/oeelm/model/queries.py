@@ -1,4 +1,4 @@
-"""The verbs that ask a model, on the compiled kernels. `oeelm_client.predictor` is the NumPy twin.
+"""The verbs that ask a model, and the version of it that each call sees.
 
 They change nothing and share no buffer, so threads may ask at once. A `ForwardModel` answers them
 from its live arrays, and a `FrozenModel` from a small copy of those, with the same bits.
@@ -6,48 +6,60 @@ from its live arrays, and a `FrozenModel` from a small copy of those, with the s
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple, overload
+from typing import Literal, NamedTuple, TypeVar, overload
 
 from oeelm.kernels.compiled import Floats, Ints
-from oeelm.kernels.handle import Handle
 from oeelm.learners.base import Frozen
-from oeelm.model import core, horizons
-from oeelm.model.encoding import Layout
+from oeelm.model.arithmetic import Arithmetic, View
+from oeelm.model.foresight import Outlook
 from oeelm.model.learners import named_features
-from oeelm.model.rollout import roll_out
-from oeelm.model.sources import AMBIGUOUS, Histories
+from oeelm.model.sources import Histories
 from oeelm.model.spec import ModelSpec
-from oeelm_client import inverse, jacobians
-from oeelm_client.channels import Past
-from oeelm_client.encoding import Encoding
-from oeelm_client.goal import check_inverse
-from oeelm_client.horizons import Horizons, untried
-from oeelm_client.inverse import Inverse
-from oeelm_client.missing import fill_windows
-from oeelm_client.predictor import Predictor
-from oeelm_client.predictor_file import Parts
-from oeelm_client.query import Query
-from oeelm_client.results import Feature, Linearization
-from oeelm_client.sources import Source, check_source
-from oeelm_client.vectors import Vectors, all_finite, place
+from oeelm_client.core.channels import Past
+from oeelm_client.core.goal import check_inverse
+from oeelm_client.core.sources import Source, check_source, is_named
+from oeelm_client.core.vectors import Vectors
+from oeelm_client.predictor import inverse, verbs
+from oeelm_client.predictor.dynamics import Version
+from oeelm_client.predictor.frozen import Predictor
+from oeelm_client.predictor.inverse import Inverse
+from oeelm_client.wire.results import Feature, Linearization
+
+Answer = TypeVar("Answer")
 
 
 class Knowledge(NamedTuple):
     """All that queries read."""
 
     spec: ModelSpec
-    encoding: Encoding
-    layout: Handle[Layout]
-    learner: Frozen
+    views: tuple[View, ...]  # with the past, and under `history="auto"` also without
+    outlook: Outlook
     histories: Histories
     samples: Ints  # one number
-    record: horizons.Record
 
     def freeze(self, learner: Frozen) -> "Knowledge":
         """A copy that learning does not change, around the learner's own."""
-        histories, samples = self.histories.freeze(), self.samples.copy()
-        record = horizons.Record._make(part.copy() for part in self.record)
-        return self._replace(learner=learner, histories=histories, samples=samples, record=record)
+        learners = zip(self.views, (learner, learner.without_past()), strict=False)
+        views = tuple(view._replace(learner=each) for view, each in learners)
+        copies = self.outlook.copy(), self.histories.freeze(), self.samples.copy()
+        return Knowledge(self.spec, views, *copies)
+
+    def version(self, source: str) -> Version:
+        """For one query, during which the arrays must not change."""
+        return Version(*self._both(), partial(self.histories.recall, self.views[0].layout, source))
+
+    def predictor(self) -> Predictor:
+        (own, other), samples = self._both(), self.samples.item()
+        without_past = other.parts(samples) if other else None
+        return Predictor(own.parts(samples)._replace(without_past=without_past))
+
+    def features(self) -> list[Feature]:
+        return named_features(self.views[0].learner, self.views[0].encoding)
+
+    def _both(self) -> tuple[Arithmetic, Arithmetic | None]:
+        views, outlook = self.views, self.outlook
+        other = Arithmetic(views[1], outlook, outlook.records[1]) if len(views) > 1 else None
+        return Arithmetic(views[0], outlook, outlook.records[0]), other
 
 
 class Queries:
@@ -55,15 +67,13 @@ class Queries:
 
     def __init__(self, knowledge: Knowledge) -> None:
         self.spec = knowledge.spec
-        self.channels = knowledge.encoding.channels
-        _, self._encoding, self._layout, self._learner, self._histories = knowledge[:5]
-        self._samples, self._record = knowledge.samples, knowledge.record
-        self._row_numbers = 3 * self._encoding.inputs  # of working space
+        self.channels = knowledge.views[0].encoding.channels
+        self._knowledge = knowledge
 
     @property
     def samples(self) -> int:
         """How many have been learned."""
-        return self._samples.item()
+        return self._knowledge.samples.item()
 
     @overload
     def predict(
@@ -100,14 +110,9 @@ class Queries:
 
         With `return_std`, also the size of the error to expect in each channel.
         """
-        query, name = self.channels.check_query(state, action, past), check_source(source)
-
-        def answer(part: Query) -> tuple[Floats, ...]:
-            windows, _ = self._windows(part, name)
-            return self._step_with_std(windows) if return_std else (self._step(windows),)
-
-        result = query.answer(answer, self._row_numbers)
-        return (result[0], result[1]) if return_std else result[0]
+        query = self.channels.check_query(state, action, past)
+        verb = partial(verbs.predict, query=query, with_std=return_std)
+        return self._ask(verb, past, source, query.rows, return_std)
 
     @overload
     def rollout(
@@ -146,26 +151,22 @@ class Queries:
         lately proved right so many steps ahead. With `return_std`, also the size of the error to
         expect in each of those numbers.
         """
-        query, name = self.channels.check_rollout(state, actions, past), check_source(source)
-        encoding, roll = self._encoding, self._rollouts(return_std)
-
-        def answer(part: Query) -> list[Floats]:
-            paths, spread = roll(self._windows(part, name)[0], part.plans())
-            return [paths, self._horizons().std(encoding, paths, spread)] if return_std else [paths]
-
-        numbers = self._row_numbers + 8 * return_std * query.plans().shape[1] * encoding.states
-        result = query.answer(answer, numbers)
-        return (result[0], result[1]) if return_std else result[0]
+        query = self.channels.check_rollout(state, actions, past)
+        verb = partial(verbs.rollout, query=query, with_std=return_std)
+        return self._ask(verb, past, source, query.rows * query.action.shape[-2])
 
     def linearize(
         self, state: Vectors, action: Vectors, *, past: Past | None = None, source: Source = None
     ) -> Linearization:
-        """`predict` and its analytic Jacobians. The classic learner refuses: `no_jacobian`."""
-        query, name = self.channels.check_query(state, action, past), check_source(source)
-        network = self._learner.network()
-        return jacobians.linearize(
-            self._encoding, network, query, lambda part: self._windows(part, name), self._step
-        )
+        """`predict` and its analytic Jacobians. The classic learner refuses: `no_jacobian`.
+
+        With `history="auto"` and neither `past` nor `source`, `d_state` and `d_action` are the
+        whole linear model, as without history, and `d_past` is zero.
+        """
+        query = self.channels.check_query(state, action, past)
+        wants_past = past is not None or is_named(check_source(source))
+        verb = partial(verbs.linearize, query=query, wants_past=wants_past)
+        return self._ask(verb, past, source, query.rows * len(self.channels.state))
 
     def inverse(
         self,
@@ -189,74 +190,38 @@ class Queries:
         goal = check_inverse(self.channels, state, target, low, high, steps, context, past)
         if self.spec.learner == "classic":
             raise inverse.no_inverse()
-        dynamics = inverse.Dynamics(
-            self._encoding,
-            self._learner.input_range(),
-            self._horizons(),
-            partial(self._windows, source=check_source(source)),
-            partial(core.encode_all, self._layout),
-            self._advance,
-            lambda windows, plans: self._rollouts(False)(windows, plans),
-        )
-        return inverse.solve(dynamics, goal)
+        verb = partial(inverse.solve, goal=goal)
+        return self._ask(verb, past, source, goal.query.rows * goal.predictions)
 
     def features(self) -> list[Feature]:
-        return named_features(self._learner, self._encoding)
+        return self._read(Knowledge.features)
 
     def predictor(self) -> Predictor:
         """A frozen NumPy copy. Its `to_bytes()` is the predictor file."""
-        learner = self._learner
-        networks = learner.network(), learner.network(steady=True)
-        return Predictor(
-            Parts(self.channels, *networks, self._horizons(), learner.input_range(), self.samples)
-        )
+        return self._read(Knowledge.predictor)
 
-    def _horizons(self) -> Horizons:
-        if self._record.trials[0]:
-            return horizons.measured(self._record)
-        network = self._learner.network()
-        return untried(network.low, network.high)
+    def _ask(
+        self,
+        verb: Callable[[Version], Answer],
+        past: Past | None,
+        source: Source,
+        predictions: int,
+        std: bool = False,
+    ) -> Answer:
+        name = check_source(source)
 
-    def _windows(self, query: Query, source: str) -> tuple[Floats, Ints]:
-        """Each row's window, with no value missing, and how many of its past steps are real."""
-        channels = self.channels
-        windows, depth = self._encoding.windows(query)
-        incomplete = channels.missing == "predict" and not all_finite(windows)
-        if query.past is None and (channels.history or incomplete):
-            row, cause = self._histories.recall(self._layout, source, windows, depth)
-            if row >= 0 and channels.history and not channels.auto_history:
-                state = place("the state", [query.first_row + row] * (query.state.ndim - 1))
-                raise channels.missing_past(
-                    f"{state} is the latest next_state of several sources, and no source= names one"
-                    if cause == AMBIGUOUS
-                    else f"{state} is not the latest next_state of any source"
-                )
-        if incomplete:
-            fill_windows(channels, windows, self._step)
-        return windows, depth
+        def ask(knowledge: Knowledge) -> Answer:
+            if past is None and is_named(name):
+                knowledge.histories.check_known(name)
+            return verb(knowledge.version(name))
 
-    def _step(self, windows: Floats) -> Floats:
-        return self._advance(windows, core.encode_all(self._layout, windows))
+        return self._read(ask, predictions, std)
 
-    def _advance(self, windows: Floats, x: Floats) -> Floats:
-        return core.advance_all(self._layout, windows, self._learner.predict(x))
-
-    def _rollouts(self, with_spread: bool) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
-        """`roll_out` from windows and plans, on a copy of the networks as they are now."""
-        layout, network = self._layout, self._learner.packed()
-
-        def roll(windows: Floats, plans: Floats) -> tuple[Floats, Floats]:
-            x = core.encode_all(layout, windows)
-            first = self._learner.predict(x)
-            return roll_out(layout, network, self._record, windows, x, first, plans, with_spread)
-
-        return roll
-
-    def _step_with_std(self, windows: Floats) -> tuple[Floats, Floats]:
-        x = core.encode_all(self._layout, windows)
-        changes, states = self._learner.predict(x), windows[:, -1, : self._encoding.states]
-        std = self._encoding.spread(states, changes, self._learner.std(x))
-        return core.advance_all(self._layout, windows, changes), std
+    def _read(
+        self, read: Callable[[Knowledge], Answer], predictions: int = 0, std: bool = False
+    ) -> Answer:
+        """Let `read` see one version. It makes about so many `predictions`, perhaps with `std`."""
+        return read(self._knowledge)
 
 
 class FrozenModel(Queries):

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from oeelm.health import storage as health_storage
 from oeelm.kernels.compiled import Ints
-from oeelm.model import excitation, horizons, statistics, trials
+from oeelm.learners.base import Learner
+from oeelm.model import excitation, migration, statistics
+from oeelm.model.backtests import IDLE
 from oeelm.model.engine import Engine
-from oeelm.model.learners import learner_memory
-from oeelm.model.migration import from_format_1
+from oeelm.model.learners import learner_memory, new_learner
 from oeelm.model.snapshot import Snapshot
-from oeelm_client import files
-from oeelm_client.encoding import Encoding
+from oeelm_client.core import files
+from oeelm_client.core.encoding import Encoding
 
 _TRIAL_SAMPLES = 200  # enough for every step of a learner to have run
 
@@ -20,9 +22,11 @@ def take_snapshot(engine: Engine) -> Snapshot:
     names, sources = engine.sources.export()
     arrays = {name: array.copy() for name, array in _tallies(engine).items()}
     arrays |= _prefixed("sources.", sources) | _prefixed("learner.", engine.learner.export())
-    arrays |= {name: array.copy() for name, array in _record(engine).items()}
-    arrays["trial.source"] = _trial_source(engine)
-    return Snapshot(engine.spec, engine.learning, names, arrays, engine.log.export())
+    arrays |= {name: array.copy() for name, array in _horizons(engine).items()}
+    arrays["backtests.source"] = _followed_source(engine)
+    health, watched = health_storage.export(engine.monitor.roster) if engine.monitor else (None, {})
+    arrays |= _prefixed("health.", watched)
+    return Snapshot(engine.spec, engine.learning, names, arrays, engine.log.export(), health)
 
 
 def restore(snapshot: Snapshot, fresh: bool = False) -> Engine:
@@ -32,16 +36,18 @@ def restore(snapshot: Snapshot, fresh: bool = False) -> Engine:
         engine = Engine(snapshot.spec)
         engine.learning = snapshot.learning
         engine.learner.restore(_under("learner.", snapshot.arrays), snapshot.format)
-        if snapshot.format >= 2:
-            _fill(_record(engine), _prefixed("horizons.", _under("horizons.", snapshot.arrays)))
-            horizons.check(engine.record)
+        _restore_horizons(engine, snapshot)
         if fresh:
             engine.inherited[:] = engine.totals()
             engine.counters.rescalings[:] = engine.learner.rescalings
-            engine.record.watched[:], engine.record.recent[:] = 0, 0.0
+            engine.foresight.forget_robot()
         else:
             _restore_own(engine, snapshot)
+        engine.foresight.check(len(engine.sources))
+        if snapshot.format < 3:
+            engine.foresight.fit_coverage()
         engine.log.restore(replace(snapshot.events, events=()) if fresh else snapshot.events)
+        _restore_health(engine, snapshot, fresh)
     except ValueError as error:
         raise files.inconsistent("model", error) from None
     return engine
@@ -65,15 +71,46 @@ def try_out(snapshot: Snapshot) -> None:
         raise files.inconsistent("model", cause)
 
 
+def _restore_health(engine: Engine, snapshot: Snapshot, fresh: bool) -> None:
+    def recall(body: int) -> Learner:
+        learner = new_learner(engine.spec, engine.encoding)
+        learner.restore(_under("learner.", snapshot.arrays), snapshot.format)
+        learner.set_body(body)
+        return learner
+
+    if engine.monitor is None:
+        return
+    roster = engine.monitor.roster
+    if snapshot.format < 3:
+        diagnosis = _under("learner.diagnosis.", snapshot.arrays)
+        health_storage.adopt(roster, snapshot.events.events, diagnosis, recall)
+    elif snapshot.health is None:
+        raise ValueError("it lacks its health")
+    else:
+        health_storage.restore(roster, snapshot.health, _under("health.", snapshot.arrays))
+    if fresh:
+        roster.situation.since = roster.situation.onset = 0
+
+
+def _restore_horizons(engine: Engine, snapshot: Snapshot) -> None:
+    views, arrays = engine.foresight.known(), _under("horizons.", snapshot.arrays)
+    if snapshot.format < 3:
+        arrays = migration.horizons_of(snapshot, like=views)
+    _fill(_horizons(engine), _prefixed("horizons.", arrays))
+
+
 def _restore_own(engine: Engine, snapshot: Snapshot) -> None:
     arrays = {
         name: a
         for name, a in snapshot.arrays.items()
-        if not name.startswith(("learner.", "horizons."))
+        if not name.startswith(("learner.", "horizons.", "health."))
     }
-    tallies, source = _tallies(engine), {"trial.source": np.full(1, trials.NONE)}
+    tallies, source = _tallies(engine), {"backtests.source": np.full(1, IDLE)}
     if snapshot.format == 1:
-        arrays = tallies | source | from_format_1(arrays, engine.encoding.states)
+        arrays = tallies | migration.from_format_1(arrays, engine.encoding.states)
+    if snapshot.format < 3:
+        idle = _prefixed("backtests.", engine.foresight.running()) | source
+        arrays = migration.from_format_2(arrays, engine.encoding.channels.history) | idle
     engine.sources.admit(snapshot.sources)
     files.check_arrays(
         arrays, like=tallies | source | _prefixed("sources.", engine.sources.export()[1])
@@ -82,8 +119,8 @@ def _restore_own(engine: Engine, snapshot: Snapshot) -> None:
     engine.sources.restore(_under("sources.", arrays))
     for name, array in tallies.items():
         array[...] = arrays[name]
-    engine.trial.slot[:] = arrays["trial.source"]  # restored sources take the slots in their order
-    trials.check(engine.trial, engine.encoding.inputs, len(snapshot.sources))
+    # Restored sources take the slots in their order.
+    engine.foresight.state.schedule.slot[:] = arrays["backtests.source"]
     statistics.check(engine.statistics)
     excitation.check(engine.moments)
     counts = np.concatenate(
@@ -94,22 +131,22 @@ def _restore_own(engine: Engine, snapshot: Snapshot) -> None:
 
 
 def _tallies(engine: Engine) -> files.Arrays:
-    """Views of the counters, the statistics and the running trial."""
+    """Views of the counters, the statistics and the running backtests."""
     counters = engine.counters._asdict() | {"inherited": engine.inherited}
     sums = statistics.named_arrays(engine.statistics)
     sums |= _prefixed("inputs.", excitation.named_arrays(engine.moments))
-    trial = _prefixed("trial.", trials.named_arrays(engine.trial))
-    return _prefixed("counters.", counters) | _prefixed("statistics.", sums) | trial
+    running = _prefixed("backtests.", engine.foresight.running())
+    return _prefixed("counters.", counters) | _prefixed("statistics.", sums) | running
 
 
-def _record(engine: Engine) -> files.Arrays:
-    return _prefixed("horizons.", engine.record._asdict())
+def _horizons(engine: Engine) -> files.Arrays:
+    return _prefixed("horizons.", engine.foresight.known())
 
 
-def _trial_source(engine: Engine) -> Ints:
-    """The place of the trial's source among the stored ones. A trial ends with its source."""
-    slots, slot = engine.sources.slots(), engine.trial.slot.item()
-    return np.full(1, slots.index(slot) if slot in slots else trials.NONE)
+def _followed_source(engine: Engine) -> Ints:
+    """The place of the backtests' source among the stored ones. They end with their source."""
+    slots, slot = engine.sources.slots(), engine.foresight.state.schedule.slot.item()
+    return np.full(1, slots.index(slot) if slot in slots else min(slot, IDLE))
 
 
 def _fill(views: files.Arrays, arrays: files.Arrays) -> None:
@@ -121,7 +158,7 @@ def _fill(views: files.Arrays, arrays: files.Arrays) -> None:
 def _check_size(snapshot: Snapshot) -> None:
     """Keeps a small file from making the loader allocate a huge learner."""
     held = sum(array.nbytes for array in snapshot.arrays.values())
-    spec = snapshot.spec.model_copy(update={"rehearsals": 0})  # its samples may be few as yet
+    spec = replace(snapshot.spec, rehearsals=0)  # its samples may be few as yet
     if learner_memory(spec, Encoding(spec.channels())) > 10 * held + 2**26:
         raise ValueError("it holds far less than a model of its settings does")
 

@@ -12,10 +12,10 @@ from oeelm.model.queries import FrozenModel
 from oeelm.model.samples import Samples
 from oeelm.model.snapshot import Snapshot
 from oeelm.model.spec import ModelSpec
-from oeelm_client.errors import InputError
-from oeelm_client.frames import Packed
-from oeelm_client.sources import Firsts, Sources, check_firsts, check_sources
-from oeelm_client.vectors import Vectors
+from oeelm_client.core.errors import InputError
+from oeelm_client.core.sources import Firsts, Sources, check_firsts, check_sources
+from oeelm_client.core.vectors import Vectors
+from oeelm_client.wire.frames import Packed
 
 
 class ServedModel(ForwardModel):
@@ -47,14 +47,6 @@ class ServedModel(ForwardModel):
         """0 before the first event. It is cheap enough to read after every sample."""
         return self._engine.log.last_id
 
-    def check_set_body(self, name: str) -> None:
-        """Raise what `set_body` would, and change nothing."""
-        self._engine.log.check_set_body(name)
-
-    def check_rename_body(self, number: int, name: str) -> None:
-        """Raise what `rename_body` would, and change nothing."""
-        self._engine.log.check_rename_body(number, name)
-
     def apply(self, samples: Samples) -> Floats:
         """The second half of `learn_many`: (N, S), predicted before each update."""
         rows, names, first = samples
@@ -72,6 +64,16 @@ class ServedModel(ForwardModel):
         with self._writing:
             return self._engine.apply_one(row, source, first, early).tobytes()
 
+    def horizon_errors(self) -> tuple[Floats, Floats]:
+        """The recent error of rollouts, (steps, S), and their skill, as far as backtests reach."""
+        with self._writing:
+            return self._engine.foresight.errors(self.observed)
+
+    def offsets(self) -> Floats:
+        """Each action's `Motor.offset`, with NaN for `None` and for context."""
+        with self._writing:
+            return self._engine.offsets()
+
     def snapshot(self) -> Snapshot:
         """A quick copy of the whole state. Its `to_bytes()` is slower, and is the model file."""
         return self._snapshot()
@@ -88,5 +90,4 @@ class ServedModel(ForwardModel):
 
     def freeze(self, std: bool = False) -> FrozenModel:
         """A small copy that answers queries. Only with `std` can it give `return_std`."""
-        with self._writing:
-            return FrozenModel(self._engine.knowledge.freeze(self._engine.learner.freeze(std)))
+        return FrozenModel(self._freeze(std))

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import msgspec
 
+from oeelm.health.storage import SavedHealth
 from oeelm.model.events import SavedEvents
 from oeelm.model.spec import ModelSpec
-from oeelm_client import files
-from oeelm_client.errors import InputError
+from oeelm_client.core import files
+from oeelm_client.core.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 
 
 class _Contents(msgspec.Struct):
@@ -18,6 +19,7 @@ class _Contents(msgspec.Struct):
     learning: bool
     sources: list[str]
     events: SavedEvents = SavedEvents()
+    health: SavedHealth | None = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Snapshot:
     sources: list[str]  # the longest silent first
     arrays: files.Arrays
     events: SavedEvents
+    health: SavedHealth | None  # `None` for the classic learner, and before format 3
     format: int = FORMAT  # that of `arrays`, which `saving.restore` migrates
 
     def to_bytes(self) -> bytes:
@@ -37,8 +40,8 @@ class Snapshot:
 
     def to_parts(self) -> files.Parts:
         """The same in parts, which spares a copy."""
-        settings = self.spec.model_dump(mode="json")
-        contents = _Contents(settings, self.learning, self.sources, self.events)
+        settings = self.spec.as_dict()
+        contents = _Contents(settings, self.learning, self.sources, self.events, self.health)
         return files.pack_in_parts("model", self.format, contents, self.arrays)
 
     @classmethod
@@ -50,7 +53,8 @@ class Snapshot:
         """
         contents, arrays, version = files.unpack("model", FORMAT, _Contents, data)
         try:
-            spec = ModelSpec.parse(contents.spec)
+            spec = ModelSpec.parse({"ramps": 0, "memory": 8192} | contents.spec)  # before format 3
         except InputError as error:
             raise files.inconsistent("model", error) from None
-        return cls(spec, contents.learning, contents.sources, arrays, contents.events, version)
+        kept = contents.events, contents.health
+        return cls(spec, contents.learning, contents.sources, arrays, *kept, version)

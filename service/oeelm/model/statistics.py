@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, inlined
+from oeelm.model import skill
 
 _BLOCK, _RECENT_BLOCKS = 20, 10
 _BLOCKS_PER_USUAL, _USUAL_BLOCKS = 64, 16
@@ -21,8 +22,8 @@ SUMS = "count", "error_squared", "change", "change_squared", "travel_squared"
 _COUNT, _ERROR_SQUARED, _CHANGE, _CHANGE_SQUARED, _TRAVEL_SQUARED = range(len(SUMS))
 
 _FADE = 0.98  # of travel, per sample
+_SLIGHT = 0.01  # of a usual square: a tenth of the size
 _CEILING = 1e150  # on a value, so that sums of squares stay finite
-_WORST_RATIO = 1e12
 
 
 class Statistics(NamedTuple):
@@ -35,9 +36,10 @@ class Statistics(NamedTuple):
 class Errors(NamedTuple):
     """See `Status`."""
 
-    per_channel: Floats
+    per_channel: list[float | None]
     normalised: float
     skill: float
+    channel_skill: list[float | None]
 
 
 def new_statistics(states: int) -> Statistics:
@@ -78,18 +80,22 @@ def summarise(statistics: Statistics, moving: bool) -> Errors:
     error, size = recent[_ERROR_SQUARED], usual[_CHANGE_SQUARED]
     variance = size - usual[_CHANGE] ** 2
     varies = measured & (variance > 1e-10 * size)  # neither a constant nor a clock does
-    skill = 0.0
-    if moving:
-        weighed = varies if recent[_CHANGE_SQUARED, varies].any() else measured & (size > 0)
-        unchanged = _mean_ratio(recent[_CHANGE_SQUARED], size, weighed)
-        skill = 1 - _mean_ratio(error, size, weighed) / max(unchanged, 1 / _WORST_RATIO)
-    return Errors(np.sqrt(error), _mean_ratio(error, variance, varies), skill)
+    change, unread = recent[_CHANGE_SQUARED], ~measured & (statistics.measured[0] > 0)
+    weighed = (varies if change[varies].any() else measured & (size > 0)) & moving
+    compared = error[weighed], change[weighed], size[weighed]
+    skills = np.zeros(len(error))
+    skills[weighed] = skill.by_channel(*compared)
+    normalised = np.append(skill.ratios(error[varies], variance[varies]), np.ones(unread.sum()))
+    return Errors(
+        per_channel=_where(~unread, np.sqrt(error)),
+        normalised=float(normalised.mean()) if len(normalised) else 0.0,
+        skill=skill.overall(*compared, int(unread.sum())),
+        channel_skill=_where(weighed, skills),
+    )
 
 
-def _mean_ratio(values: Floats, scales: Floats, chosen: Flags) -> float:
-    with np.errstate(over="ignore"):
-        ratios = np.minimum(values[chosen] / scales[chosen], _WORST_RATIO)
-    return float(ratios.mean()) if len(ratios) else 0.0
+def _where(known: Flags, values: Floats) -> list[float | None]:
+    return [value if ok else None for ok, value in zip(known, values.tolist(), strict=True)]
 
 
 @inlined
@@ -122,15 +128,35 @@ def measure(
 
 @inlined
 def is_moving(statistics: Statistics) -> bool:
-    """Whether any channel has lately travelled 2% as far as usual, and by more than noise."""
+    """Whether any channel has lately travelled by more than noise, and not far less than usual.
+
+    The less it looks like noise, the smaller a motion counts.
+    """
     recent, usual = statistics.recent, statistics.usual
     for c in range(recent.shape[2]):
         change, travel = _mean(recent, _CHANGE_SQUARED, c), _mean(recent, _TRAVEL_SQUARED, c)
-        # White noise on a still channel has half its squared change as travel, and as least error.
-        real = travel > 0.8 * change or _mean(recent, _ERROR_SQUARED, c) < 0.25 * change
-        if change > 0 and real and travel > 0.02**2 * _mean(usual, _TRAVEL_SQUARED, c):
-            return True
+        if change > 0:
+            # White noise on a still channel has half its squared change as travel and least error.
+            error = _mean(recent, _ERROR_SQUARED, c) + 1e-6 * change
+            clarity = max(travel / (0.8 * change), 0.25 * change / error)
+            if clarity > 1 and clarity * travel > _SLIGHT * _mean(usual, _TRAVEL_SQUARED, c):
+                return True
     return False
+
+
+@inlined
+def is_parked(statistics: Statistics) -> bool:
+    """Whether a robot that has moved stands still, and the model expects nothing else of it."""
+    recent, usual = statistics.recent, statistics.usual
+    if statistics.kept[0] == 0 or is_moving(statistics):
+        return False
+    for c in range(recent.shape[2]):
+        least = max(
+            2 * _mean(recent, _CHANGE_SQUARED, c), _SLIGHT * _mean(usual, _CHANGE_SQUARED, c)
+        )
+        if _mean(recent, _ERROR_SQUARED, c) > least:
+            return False
+    return True
 
 
 @inlined

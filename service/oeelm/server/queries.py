@@ -2,13 +2,13 @@
 
 A small one is answered at once on the event loop. A large one runs in a thread on a frozen model,
 so it sees one version of it, and learning does not wait. It runs a slice of its rows at a time:
-other models' queries take turns with it, and it ends early if its client goes.
+other models' queries take turns with it, and it ends early if its client goes. A row that is more
+than a slice, such as a very long rollout, has a second thread.
 """
 
 import asyncio
-import threading
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -17,15 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect
 
+from oeelm.kernels.threads import abandoned
 from oeelm.model import FrozenModel, ServedModel
-from oeelm.server import messages
-from oeelm.server.rows import decode_rows
+from oeelm.server.codec.rows import decode_rows
+from oeelm.server.http import messages
 from oeelm.server.settings import Settings
 from oeelm.store import StoredModel
-from oeelm_client import frames
-from oeelm_client.errors import InputError, LimitError
-from oeelm_client.goal import Goal, check_inverse
-from oeelm_client.query import Query
+from oeelm_client.core.errors import InputError, LimitError
+from oeelm_client.core.goal import Goal, check_inverse
+from oeelm_client.core.query import Query
+from oeelm_client.predictor.frozen import Predictor
+from oeelm_client.wire import frames
 
 T = TypeVar("T")
 Model = ServedModel | FrozenModel
@@ -37,6 +39,8 @@ _SLICE_WORK = 100_000_000
 _WORK_PER_STEP = 40_000  # of a rollout, whatever its size
 _WORK_PER_SEARCH = 200_000  # of an inverse, for each step, besides its predictions
 _WORK_PER_WEIGHT = 200  # of a feature, which becomes a Python object
+_WORK_PER_OPERATION = 8  # of a physics
+_WORK_PER_GROUP = 100_000  # of its operations, which NumPy differentiates a group at a time
 _AT_ONCE = 4  # large queries, each of which holds a frozen model and its answer
 
 
@@ -61,14 +65,15 @@ class Queries:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._thread = ThreadPoolExecutor(1, "queries")
-        self._computing = threading.Lock()
+        self._long_thread = ThreadPoolExecutor(1, "long queries")
+        self._computing: set[Future[Any]] = set()
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._one_each: WeakKeyDictionary[StoredModel, asyncio.Lock] = WeakKeyDictionary()
 
     @property
     def busy(self) -> bool:
-        """Whether the thread is computing, which nothing can interrupt."""
-        return self._computing.locked()
+        """Whether a thread is computing, which Python would wait for at its exit."""
+        return bool(self._computing)
 
     async def predict(
         self, stored: StoredModel, asked: messages.PointQuery | frames.Predict, caller: Caller
@@ -84,7 +89,7 @@ class Queries:
                 return model.predict(part.state, part.action, return_std=True, **where)
             return [model.predict(part.state, part.action, **where)]
 
-        work = _row_work(model) + std * model.spec.features**2 if query.rows > 1 else 0
+        work = _row_work(model) + std * model.spec.units**2 if query.rows > 1 else 0
         arrays, samples = await self._run(stored, model, _Job(query, answer, work, std=std), caller)
         return messages.Predicted(arrays[0], arrays[1] if std else None, samples), numbers
 
@@ -152,7 +157,8 @@ class Queries:
             linear = model.linearize(part.state, part.action, past=part.past, source=source)
             return [linear.next_state, linear.d_state, linear.d_action, *linear.d_past]
 
-        job = _Job(query, answer, states * _row_work(model))
+        groups = len(program.groups) if (program := model.channels.program) else 0
+        job = _Job(query, answer, states * _row_work(model), groups * _WORK_PER_GROUP)
         (next_state, d_state, d_action, *past), samples = await self._run(
             stored, model, job, caller
         )
@@ -179,6 +185,16 @@ class Queries:
             return await self._in_thread(encoded, frozen)
 
         return await self._on_frozen(stored, model, False, work, caller), numbers
+
+    async def predictor_file(
+        self, stored: StoredModel, write: Callable[[Predictor], bytes], caller: Caller
+    ) -> tuple[bytes, int]:
+        """What `write` makes of the model's predictor, and the count of samples of that version."""
+
+        async def work(frozen: FrozenModel) -> tuple[bytes, int]:
+            return await self._in_thread(lambda: write(frozen.predictor())), frozen.samples
+
+        return await self._on_frozen(stored, stored.model, False, work, caller)
 
     async def _check(
         self,
@@ -225,7 +241,7 @@ class Queries:
 
         async def in_turn() -> T:
             async with self._one_each.setdefault(stored, asyncio.Lock()), self._room:
-                if std and model.spec.features**2 > _SMALL_WORK:  # a covariance of megabytes
+                if std and model.spec.units**2 > _SMALL_WORK:  # a covariance of megabytes
                     return await work(await self._in_thread(model.freeze, std))
                 return await work(model.freeze(std))
 
@@ -242,8 +258,9 @@ class Queries:
 
     async def _in_slices(self, frozen: FrozenModel, job: _Job) -> Arrays:
         total, size = job.query.rows, _SLICE_WORK // max(job.row_work, 1) + 1
+        long = job.row_work + job.fixed_work > _SLICE_WORK
         if total <= size:
-            return await self._in_thread(job.answer, frozen, job.query)
+            return await self._in_thread(job.answer, frozen, job.query, long=long)
         whole: list[NDArray[Any]] = []
 
         def fill(rows: slice) -> None:
@@ -255,17 +272,26 @@ class Queries:
 
         try:
             for start in range(0, total, size):
-                await self._in_thread(fill, slice(start, start + size))
+                await self._in_thread(fill, slice(start, start + size), long=long)
         except InputError:  # the whole query is refused at once, and counts its rows from 0
-            return await self._in_thread(job.answer, frozen, job.query)
+            return await self._in_thread(job.answer, frozen, job.query, long=long)
         return whole
 
-    async def _in_thread(self, function: Callable[..., T], *arguments: object) -> T:
-        def compute() -> T:
-            with self._computing:
-                return function(*arguments)
+    async def _in_thread(self, function: Callable[..., T], *given: object, long: bool = False) -> T:
+        """If the caller is cancelled, a rollout in progress ends at its next step."""
+        stop = np.zeros(1, np.bool_)
 
-        return await asyncio.get_running_loop().run_in_executor(self._thread, compute)
+        def compute() -> T:
+            abandoned.set(stop)
+            return function(*given)
+
+        running = (self._long_thread if long else self._thread).submit(compute)
+        self._computing.add(running)
+        running.add_done_callback(self._computing.discard)
+        try:
+            return await asyncio.wrap_future(running)
+        finally:
+            stop[0] = True
 
 
 def _source(stored: StoredModel, named: frames.Source | None, caller: Caller) -> str | int | None:
@@ -285,4 +311,6 @@ def _inputs(model: ServedModel) -> int:
 def _row_work(model: ServedModel) -> int:
     """Multiplications for one prediction, with a floor for what is done per row besides."""
     inputs, outputs = _inputs(model), len(model.spec.state)
-    return model.spec.features * (inputs + outputs + 4) + inputs * outputs + 1000
+    physics = _WORK_PER_OPERATION * len(program.steps) if (program := model.channels.program) else 0
+    layers = model.spec.units * (inputs + outputs + 4) + model.spec.features * model.spec.ramps
+    return layers + inputs * outputs + 1000 + physics

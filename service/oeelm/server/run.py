@@ -20,8 +20,8 @@ from oeelm.model import warm_up
 from oeelm.server.app import create_app
 from oeelm.server.service import Service
 from oeelm.server.settings import Settings
-from oeelm.store import DataFolder, Storage, Store, open_database
-from oeelm_client.errors import InputError
+from oeelm.store import DataFolder, Limits, Storage, Store, open_database
+from oeelm_client.core.errors import InputError
 
 log = logging.getLogger("oeelm")
 
@@ -45,7 +45,10 @@ def serve(settings: Settings) -> None:
             log.info("Loading the kernels, which a first start compiles")
             warm_up()
             _tune_process()
-            store = Store(storage, settings.checkpoint_samples, settings.release_seconds)
+            limits = Limits(
+                settings.max_version_bytes, settings.max_deleted_bytes, settings.enforce
+            )
+            store = Store(storage, settings.checkpoint_samples, settings.release_seconds, limits)
             service = Service(store, settings)
             _Server(service).run([listener])
     if service.queries.busy:  # Python would wait for that thread, whose answer nobody wants
@@ -99,7 +102,7 @@ def _websocket_protocol(settings: Settings) -> Any:
     """Ours if it works with the installed uvicorn, and otherwise uvicorn's own."""
     if settings.shortcut:
         try:
-            from oeelm.server import shortcut
+            from oeelm.server.stream import shortcut
 
             asyncio.run(asyncio.wait_for(shortcut.check(), _CHECK_SECONDS))
             return shortcut.ShortcutProtocol
@@ -143,7 +146,7 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self._loop = asyncio.get_running_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(_DISK_THREADS))
-        await self._service.store.open(self._service.describe)
+        await self._service.store.open(self._service.as_stored)
         await super().startup(sockets)
         gc.freeze()  # a full collection would walk all of Numba, for tens of milliseconds
         host, port = self.servers[0].sockets[0].getsockname()[:2]

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from oeelm_client.errors import InputError, LimitError
+from oeelm_client.core.errors import InputError, LimitError
 
 MIB = 2**20
 
@@ -44,7 +44,9 @@ class Settings(BaseSettings):
     max_idle_seconds: int = _limit(86_400, "seconds that a stream ID lasts without a socket")
     max_frame_bytes: int = _limit(4 * MIB, "bytes in a frame")
     max_body_bytes: int = _limit(16 * MIB, "bytes in a request's body")
-    max_snapshot_bytes: int = _limit(512 * MIB, "bytes in an uploaded snapshot")
+    max_snapshot_bytes: int = _limit(4096 * MIB, "bytes in a model's file")
+    max_version_bytes: int = _limit(256 * MIB, "bytes in a model's versions")
+    max_deleted_bytes: int = _limit(4096 * MIB, "bytes in the versions of all deleted models")
     max_batch: int = _limit(50_000, "rows in a batch, or batch times horizon in a rollout")
     max_reply_numbers: int = _limit(4_000_000, "numbers in a query's reply")
     max_pending_bytes: int = _limit(256 * MIB, "bytes in other requests that are in progress")

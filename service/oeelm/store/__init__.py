@@ -11,13 +11,15 @@ from oeelm.store.positions import SOURCE_PREFIX, Feed
 from oeelm.store.storage import Damage, Storage
 from oeelm.store.store import Store
 from oeelm.store.stored import StoredModel
-from oeelm_client.errors import InputError, UnavailableError
+from oeelm.store.versions import Limits
+from oeelm_client.core.errors import InputError, UnavailableError
 
 __all__ = [
     "SOURCE_PREFIX",
     "Damage",
     "DataFolder",
     "Feed",
+    "Limits",
     "Storage",
     "Store",
     "StoredModel",

@@ -5,19 +5,23 @@ for each later change. Both are MessagePack, and later versions must go on readi
 journal is cut into numbered segments, so that a checkpoint can drop whole ones.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import msgspec
 
 from oeelm.model import ServedModel, Snapshot
 from oeelm.store.positions import Position
-from oeelm_client.errors import InputError, StorageError
+from oeelm_client.core.errors import InputError, StorageError
 
 
 class DamageError(Exception):
     """Stored bytes are not what was written."""
+
+
+# How the reason begins for which a whole file was set aside, when only the loader was at fault.
+LOADER_REFUSED = "the model file is inconsistent"
 
 
 class Checkpoint(msgspec.Struct):
@@ -26,10 +30,15 @@ class Checkpoint(msgspec.Struct):
     entries: int = 0  # the number of the first entry there
     positions: list[Position] = []
     event_times: dict[int, float] = {}
+    last_sample_time: float | None = None
+    notes: bytes = b""
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
-    """One change: samples, a refused frame that only moves a position, a command, or a time."""
+class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """One change: samples, a refused frame that only moves a position, a command, or a note.
+
+    It is stored as an array, so a new field goes last.
+    """
 
     number: int  # one higher each time, so that a missing entry shows
     position: Position | None = None  # of a resumable stream, after this entry
@@ -38,9 +47,12 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     sources: list[str] = []
     first: list[bool | None] = []
     learning: bool | None = None
-    set_body: str | None = None
+    set_body: str | None = None  # with the next, the commands of format 2
     rename_body: tuple[int, str] | None = None
     noticed: tuple[int, float] | None = None  # the id of the latest event, and the time
+    time: float | None = None  # when the samples came
+    command: tuple[str, bytes] | None = None  # a method of the model, and its arguments in JSON
+    notes: bytes | None = None
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -82,12 +94,46 @@ class Contents:
                 raise DamageError(f"entries are missing before those of {where}")
             if len(entry.rows) != 8 * self.model.channels.sample_size * len(entry.sources):
                 raise DamageError(f"{where} holds samples of another model")
+            if entry.set_body is not None:
+                entry.command = "set_body", msgspec.json.encode({"name": entry.set_body})
+            elif entry.rename_body:
+                number, name = entry.rename_body
+                entry.command = "rename_body", msgspec.json.encode({"number": number, "name": name})
             self.journal.append(entry)
 
-    def cut_short_by(self, error: Exception) -> str:
-        """What to tell the operator of a journal that could not be read to its end."""
+    @property
+    def samples(self) -> int:
+        """How many the model will have learned after its journal."""
+        return max(self._counts(), default=self.model.samples)
+
+    def _counts(self) -> Iterator[int]:
         samples, learning = self.model.samples, self.model.learning
         for entry in self.journal:
             learning = learning if entry.learning is None else entry.learning
             samples += learning * len(entry.sources)
-        return f"{error}; the model goes on from sample {samples}"
+            yield samples
+
+    def end_at(self, samples: int) -> None:
+        """Leave out the sample after so many, and all that follows it."""
+        for index, count in enumerate(self._counts()):
+            if count > samples:
+                last = self.journal[index]
+                rows = max(len(last.sources) - (count - samples), 0)
+                last.rows = last.rows[: 8 * self.model.channels.sample_size * rows]
+                last.sources, last.first = last.sources[:rows], last.first[:rows]
+                del self.journal[index + 1 :]
+                return
+
+    def cut_short_by(self, error: Exception) -> str:
+        """What to tell the operator of a journal that could not be read to its end."""
+        return f"{error}; the model goes on from sample {self.samples}"
+
+
+def why_unloadable(snapshot: Snapshot) -> str | None:
+    """Load it as the next start would. Only the arrays are spared their way through bytes."""
+    try:
+        read = Snapshot.from_bytes(replace(snapshot, arrays={}).to_bytes())
+        ServedModel.restore(replace(read, arrays=snapshot.arrays))
+    except Exception as error:
+        return str(error) or type(error).__name__
+    return None

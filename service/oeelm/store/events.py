@@ -7,7 +7,7 @@ replay makes the same events again, with the same ids, so they neither double no
 from dataclasses import replace
 
 from oeelm.model import ServedModel
-from oeelm_client.events import Event
+from oeelm_client.wire.events import Event
 
 
 class EventTimes:

@@ -6,9 +6,10 @@ from itertools import count
 
 from msgspec import Struct
 
-from oeelm_client.errors import OeelmError, StreamEndedError
+from oeelm_client.core.errors import OeelmError, StreamEndedError
 
 SOURCE_PREFIX = "#"
+_RETURN_SECONDS = 600.0  # for the robots to connect again after their model was loaded
 
 
 class Position(Struct, array_like=True, frozen=True, gc=False):
@@ -34,7 +35,22 @@ class Feed:
         self.on_end = on_end  # None while no socket is attached
         self.ended: OeelmError | None = None
         self.idle_since = time.monotonic()
+        self.restored = on_end is None  # it may have had a socket when the last server ended
         self._asked = 0
+        self._synced = 0
+        self._awaited = 0, 0  # a count of the journal's entries, and the `seq` that it covers
+
+    def synced_seq(self, entries: int, synced: int) -> int:
+        """A `seq` up to which the stream is safe, while `synced` of the journal's `entries` are.
+
+        One frame at a time is watched on its way to the disk, so this lags by up to a sync.
+        """
+        if synced >= entries:
+            self._synced = self.position.last_seq
+        elif synced >= self._awaited[0]:
+            self._synced = max(self._synced, self._awaited[1])
+            self._awaited = entries, self.position.last_seq
+        return self._synced
 
     def note_query(self, seq: int | None) -> None:
         """A client may number its queries with its samples' counter, which leaves no gap."""
@@ -86,13 +102,20 @@ class Positions:
         if self._slots.get(feed.position.slot) is feed and not _resumable(feed.position):
             del self._slots[feed.position.slot]
 
-    def expire(self, seconds: float, keep: int) -> None:
-        """Forget the IDs that were idle for `seconds`, and all but the `keep` least idle."""
-        idle = [feed for feed in self._slots.values() if feed.on_end is None]
-        idle.sort(key=lambda feed: feed.idle_since, reverse=True)
+    def expire(self, seconds: float, keep: int, sockets: int) -> None:
+        """Forget the IDs that were idle for `seconds`, and all but the `keep` least idle.
+
+        After a load every ID is idle. So for a while, as many more stay as there can be `sockets`.
+        """
+        idle = [feed for feed in self._by_last_use()[::-1] if feed.on_end is None]
         for rank, feed in enumerate(idle):
-            if rank >= keep or time.monotonic() - feed.idle_since > seconds:
+            idle_for = time.monotonic() - feed.idle_since
+            may_return = feed.restored and idle_for < _RETURN_SECONDS
+            if rank >= keep + may_return * sockets or idle_for > seconds:
                 del self._slots[feed.position.slot]
+
+    def _by_last_use(self) -> list[Feed]:
+        return sorted(self._slots.values(), key=lambda feed: (bool(feed.on_end), feed.idle_since))
 
     def end_all(self, cause: OeelmError) -> None:
         for feed in self._slots.values():
@@ -106,13 +129,14 @@ class Positions:
                 feed.end(cause)
 
     def stored(self) -> list[Position]:
-        return [feed.position for feed in self._slots.values() if _resumable(feed.position)]
+        """The longest idle first, which is the order in which to restore them."""
+        return [feed.position for feed in self._by_last_use() if _resumable(feed.position)]
 
     def restore(self, position: Position) -> None:
         """Note a stored position. Whatever else held its slot or its ID had expired."""
         known = self._slots.get(position.slot)
         if known and known.position.stream == position.stream:
-            known.position = position
+            known.position, known.idle_since = position, time.monotonic()
             return
         if expired := self.find(position.stream):
             del self._slots[expired.position.slot]

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
@@ -9,7 +10,9 @@ from msgspec import Struct
 
 from oeelm.model import Snapshot
 from oeelm.store.contents import Checkpoint, Contents
-from oeelm_client.errors import NotFoundError, OeelmError, StorageError
+from oeelm_client.core.errors import NotFoundError, OeelmError, StorageError
+from oeelm_client.wire.frames import NAME_PATTERN
+from oeelm_client.wire.versions import Deleted, Version
 
 log = logging.getLogger("oeelm")
 
@@ -22,6 +25,10 @@ class Damage(Struct):
     name: str
     path: str
     reason: str
+
+
+def is_name(name: str) -> bool:
+    return re.fullmatch(NAME_PATTERN, name) is not None
 
 
 def not_found(name: str) -> NotFoundError:
@@ -54,6 +61,7 @@ class Writer(ABC):
     """The right to change one stored model. Its methods raise `StorageError` when they fail."""
 
     holder: Holder
+    synced: int  # so many of the journal's entries survive a power cut, once `pending` allows
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -73,9 +81,14 @@ class Writer(ABC):
         """None if a reply may leave now. Otherwise, a future that says whether it ever may."""
         return None
 
+    @abstractmethod
+    async def sync(self) -> None:
+        """Wait until every entry so far survives a power cut, or the model has ended."""
+
     async def confirm(self) -> None:
         """Wait until it is known whether the model is still this process's to answer for."""
-        return
+        if commit := self.pending():
+            await asyncio.shield(commit)
 
     @abstractmethod
     def overdue(self) -> bool:
@@ -91,6 +104,10 @@ class Writer(ABC):
     @abstractmethod
     async def save(self, checkpoint: Checkpoint, snapshot: Snapshot) -> None:
         """Replace the checkpoint, and drop the segments before its own. Appends go on meanwhile."""
+
+    @abstractmethod
+    async def keep(self, version: Version) -> None:
+        """Copy the checkpoint and the journal so far as a version, whose id and size it sets."""
 
     async def check(self) -> None:
         """Record a failure if what was stored has since been lost."""
@@ -139,6 +156,13 @@ class Storage(ABC):
     async def start(self) -> list[str]:
         """Returns the models to load at once."""
 
+    async def recover(self) -> list[str]:
+        """Bring back what only an earlier loader refused, unless `start` has. Returns what to load.
+
+        The latest of a name comes back if the name is free. Any other becomes a version.
+        """
+        return []
+
     @abstractmethod
     async def stop(self) -> None:
         """Called when every writer is closed."""
@@ -166,8 +190,35 @@ class Storage(ABC):
         """Raises as `read` does."""
 
     @abstractmethod
+    async def versions(self, name: str) -> list[Version]:
+        """Oldest first. They belong to the name, and outlive its model."""
+
+    @abstractmethod
+    async def read_version(self, name: str, id: int) -> Contents:
+        """With as much of its journal as is whole. Raises `StorageError` or `DamageError`."""
+
+    @abstractmethod
+    async def drop_version(self, name: str, id: int) -> None: ...
+
+    @abstractmethod
+    async def purge(self, name: str) -> bool:
+        """Remove a name's versions, and what was kept aside of it. Says whether there was any."""
+
+    @abstractmethod
+    async def deleted(self) -> list[Deleted]:
+        """By name."""
+
+    @abstractmethod
     async def damaged(self) -> list[Damage]:
         """All that could not be read, until an operator removes it."""
+
+    async def memory_of(self, name: str) -> int | None:
+        """The bytes that a model will take, if it exists and may be left to another process."""
+        return None
+
+    async def reserve(self, names: list[str], coming: bool = True) -> None:
+        """Have others wait for these models, which this process is to create, or no longer."""
+        return
 
     async def check_at_rest(self) -> None:
         """Raise `ConflictError` if others could change the models while they are copied out."""

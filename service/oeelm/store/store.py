@@ -1,66 +1,35 @@
-"""The models that one server holds: loading, creating, deleting and checkpointing them."""
+"""What users do to models as a whole: listing, creating, replacing, deleting and restoring."""
 
 import asyncio
 import logging
-import time
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 from oeelm.model import ServedModel, Snapshot
 from oeelm.store.contents import Checkpoint, Contents
-from oeelm.store.storage import Damage, Description, Storage
+from oeelm.store.residents import Residents
+from oeelm.store.state import ModelState
+from oeelm.store.storage import Damage, Description, not_found
 from oeelm.store.stored import StoredModel, new_generation
-from oeelm_client.errors import NotFoundError, OeelmError, StorageError, UnavailableError
+from oeelm_client.core.errors import (
+    ConflictError,
+    NotFoundError,
+    StorageError,
+)
+from oeelm_client.wire.versions import Deleted, Version
 
 log = logging.getLogger("oeelm")
 
-T = TypeVar("T")
 
-_RETRY_SECONDS = 1.0  # between the checkpoints that try failed storage again
-_CHECKPOINTS_AT_ONCE = 2  # each holds a copy of its model
-_OPEN_SECONDS = 2.0  # how long a start waits for its models before it serves those that are ready
-_NEXT_LOAD_SECONDS = 0.5  # how long a start waits for one model before it begins the next too
-_LOAD_PATIENCE = 30.0  # seconds that a request waits for its model
-_HANDOVER_SECONDS = 2.0  # for the checkpoints that spare the next holders a replay
+class Store(Residents):
+    """A change outlives its request: it is carried out whole, or not at all."""
 
-
-class Store:
-    """Whatever is done to one model waits for that model alone.
-
-    With shared storage, it loads a model when asked for it, and lets it go after `idle_seconds`.
-    """
-
-    describe: Callable[[StoredModel], Description]
-
-    def __init__(self, storage: Storage, checkpoint_samples: int, idle_seconds: float = 60) -> None:
-        self.storage = storage
-        self.checkpoint_samples = checkpoint_samples
-        self.models: dict[str, StoredModel] = {}  # those in memory
-        self.failed_creations = 0
-        self._idle_seconds = idle_seconds
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._loads: dict[str, asyncio.Task[None]] = {}
-        self._waiting: set[str] = set()  # the models of the start whose load has not ended
-        self._replaying = asyncio.Lock()
-        self._slots = asyncio.Semaphore(_CHECKPOINTS_AT_ONCE)
-        self._checkpointers: dict[StoredModel, asyncio.Task[None]] = {}
-        self._changes: set[asyncio.Task[Any]] = set()
-        self._chores: list[asyncio.Task[None]] = []
-        self._closing = False
-
-    @property
-    def failure(self) -> str | None:
-        """Why the server is not ready, if it is not."""
-        return self.storage.failure
-
-    @property
-    def loading(self) -> list[str]:
-        return sorted(self._waiting - self.models.keys())
+    failed_creations = 0
 
     async def damaged(self) -> list[Damage]:
         return await self.storage.damaged()
+
+    async def deleted(self) -> list[Deleted]:
+        return await self.storage.deleted()
 
     async def elsewhere(self) -> list[Description]:
         """The models that other nodes hold, or none does, as they were last described."""
@@ -73,88 +42,9 @@ class Store:
         return [model for model in await self.storage.unheld() if model["name"] not in self.models]
 
     async def confirm(self) -> None:
-        """Drop the models that have moved on, of which a node that was paused has yet to hear."""
+        """Drop the models that have moved on, of which this node has yet to hear."""
         if self.storage.shared:
             await asyncio.gather(*(stored.writer.confirm() for stored in self.models.values()))
-
-    # Start and stop
-
-    async def open(self, describe: Callable[[StoredModel], Description]) -> None:
-        """Begin to load the models. Each is served as soon as it is ready."""
-        self.describe = describe
-        self._waiting = set(await self.storage.start())
-        self._chores.append(asyncio.create_task(self._load_all()))
-        await asyncio.wait(self._chores, timeout=_OPEN_SECONDS)
-        if self.storage.shared:
-            self._chores.append(asyncio.create_task(self._release_idle()))
-
-    async def prepare_to_stop(self) -> None:
-        """While streams still run, shorten the journals that other nodes will have to replay."""
-        if self.storage.shared and not self.failure:
-            models = [stored for stored in self.models.values() if stored.journalled]
-            if saves := [self._shielded(stored.checkpoint(self._slots)) for stored in models]:
-                await asyncio.wait(saves, timeout=_HANDOVER_SECONDS)
-
-    async def close(self) -> None:
-        """Checkpoint what is journalled, so that the next start has nothing to replay.
-
-        A batch or a replay in progress is left to the journal. Raises `StorageError` if a model's
-        storage fails.
-        """
-        self._closing = True
-        for task in (*self._chores, *self._loads.values()):
-            task.cancel()
-        for stored in self.models.values():
-            stored.end(UnavailableError("the server is stopping"))
-        await asyncio.gather(*self._loads.values(), *self._changes, return_exceptions=True)
-        models = list(self.models.values())
-        await asyncio.gather(*(self._release(stored, self.storage.shared) for stored in models))
-        await self.storage.stop()
-        if failures := [stored.failure for stored in models if stored.failure]:
-            raise StorageError(f"not every model was saved: {'; '.join(failures[:3])}")
-
-    async def _release(self, stored: StoredModel, in_haste: bool = False) -> None:
-        """Give up a model that has ended. In haste, its next holder replays the journal."""
-        await stored.writer.check()
-        if stored.failure or (stored.journalled and not in_haste):
-            await stored.checkpoint(self._slots)
-        await stored.close()
-
-    async def _release_idle(self) -> None:
-        def is_idle(stored: StoredModel) -> bool:
-            if stored.positions.connected or not stored.is_ready():
-                stored.last_used = time.monotonic()
-            return time.monotonic() - stored.last_used > self._idle_seconds and not stored.ended
-
-        while True:
-            await asyncio.sleep(self._idle_seconds / 4)
-            for stored in [stored for stored in self.models.values() if is_idle(stored)]:
-                async with self._lock(stored.name):
-                    if is_idle(stored):
-                        stored.end(UnavailableError(f"the model {stored.name!r} was idle"))
-                        await self._release(stored)
-
-    # One model
-
-    async def fetch(
-        self, name: str, stale_ok: bool = False, patience: float | None = _LOAD_PATIENCE
-    ) -> StoredModel:
-        """The model, loaded or taken over if need be, and known to be this server's.
-
-        While a shared database is away that cannot be known. With `stale_ok` the copy in memory is
-        then given all the same, and its `failure` says why.
-        """
-        for _ in range(3):  # it may be taken away again at once
-            if name not in self.models or isinstance(self.models[name].ended, UnavailableError):
-                await self._wait_for_load(name, patience)
-            if stored := self.models.get(name):
-                await stored.writer.confirm()
-                if isinstance(stored.ended, StorageError) and not stale_ok:
-                    raise StorageError(stored.ended.message)
-                if not stored.ended or isinstance(stored.ended, StorageError):
-                    stored.last_used = time.monotonic()
-                    return stored
-        raise UnavailableError(f"the model {name!r} is moving to another node")
 
     async def put(
         self, name: str, model: ServedModel, snapshot: Snapshot, replace: bool
@@ -163,33 +53,62 @@ class Store:
 
         One that exists is kept unless `replace` is set. It is safely stored on return.
         """
-        return await asyncio.shield(self._shielded(self._put(name, model, snapshot, replace)))
+        new = ModelState(model, Checkpoint(new_generation()))
+        reason = "import" if replace else None
+        return await asyncio.shield(self._shielded(self._put(name, new, snapshot, reason)))
 
-    async def delete(self, name: str) -> None:
-        await asyncio.shield(self._shielded(self._delete(name)))
+    async def delete(self, name: str, purge: bool = False) -> None:
+        """Without `purge` the model is kept as a version. With it, all versions go too."""
+        await asyncio.shield(self._shielded(self._purge(name) if purge else self._delete(name)))
 
-    def _shielded(self, change: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """A task that outlives its request, and that `close` waits for."""
-        task = asyncio.create_task(change)
-        self._changes.add(task)
-        task.add_done_callback(self._changes.discard)
-        return task
+    async def versions_of(self, name: str) -> list[Version]:
+        """Oldest first, also of a model that was deleted."""
+        if stored := self.models.get(name):
+            await asyncio.shield(self._shielded(stored.keep_for_alarms()))
+        if not (kept := await self.storage.versions(name)):
+            await self.fetch(name)
+        return kept
 
-    def _lock(self, name: str) -> asyncio.Lock:
-        return self._locks.setdefault(name, asyncio.Lock())
+    async def restore(self, name: str, id: int | None = None) -> StoredModel:
+        """Bring back a version, or without an id the model that was deleted.
+
+        An undone deletion leaves the model as it was, with its generation and its streams.
+        """
+        live = await self._find(name)
+        version, undoes = await self.versions.choose(name, id, live.generation if live else None)
+        if live and undoes:
+            return live
+        contents = await self.versions.read(name, version)
+        old = ModelState(contents.model, contents.checkpoint)
+        async with self.room(name, old.memory):
+            await old.replay(contents.journal, self._replaying)
+            if not undoes:
+                times = old.head(segment=1).event_times
+                old = ModelState(old.model, Checkpoint(new_generation(), event_times=times))
+            snapshot = await asyncio.to_thread(old.model.snapshot)
+            put = self._put(name, old, snapshot, None if undoes else "restore")
+            stored, _ = await asyncio.shield(self._shielded(put))
+        if stored.generation != old.generation:
+            raise ConflictError(f"another model named {name!r} was created meanwhile")
+        return stored
+
+    async def _find(self, name: str) -> StoredModel | None:
+        with suppress(NotFoundError):
+            return await self.fetch(name)
+        return None
 
     async def _put(
-        self, name: str, model: ServedModel, snapshot: Snapshot, replace: bool
+        self, name: str, new: ModelState, snapshot: Snapshot, reason: str | None
     ) -> tuple[StoredModel, bool]:
-        with suppress(NotFoundError):
-            await self.fetch(name)
+        """Only with a `reason` does it replace a model."""
+        await self._find(name)
         async with self._lock(name):
             if stored := await self._confirmed(name):
-                if replace:
-                    await stored.replace(model, snapshot)
+                if reason:
+                    await stored.replace(new, snapshot, reason)
                 return stored, False
-            head = Checkpoint(new_generation())
-            stored = StoredModel(Contents(head, model), self.storage.writer(name), self)
+            head = new.head(segment=1)
+            stored = StoredModel(Contents(head, new.model), self.storage.writer(name), self)
             try:
                 await stored.writer.create(head, snapshot)
             except StorageError as error:
@@ -200,93 +119,32 @@ class Store:
             return stored, True
 
     async def _delete(self, name: str) -> None:
+        try:
+            stored = await self.fetch(name)
+            async with self._lock(name):
+                await stored.delete(self.storage.delete, keep=True)
+        except StorageError as error:
+            raise StorageError(f"{error}. To delete it and keep no version, purge it") from None
+        await self.versions.forget_long_deleted()
+
+    async def _purge(self, name: str) -> None:
+        """The model goes first, so that a crash never leaves it without its versions."""
         if name in self._loads:
             self._loads[name].cancel()
         async with self._lock(name):
-            if stored := await self._confirmed(name):
-                await stored.delete(self.storage.delete)
-            else:
-                await self.storage.delete(name)
+            found = False
+            with suppress(NotFoundError):
+                if stored := await self._confirmed(name):
+                    await stored.delete(self.storage.delete, keep=False)
+                else:
+                    await self.storage.delete(name)
+                found = True
             self._waiting.discard(name)
+            if not (await self.storage.purge(name) or found):
+                raise not_found(name)
 
     async def _confirmed(self, name: str) -> StoredModel | None:
         """The model in memory, unless it turns out to have moved."""
         if stored := self.models.get(name):
             await stored.writer.confirm()
         return self.models.get(name)
-
-    # Loading
-
-    async def _load_all(self) -> None:
-        for name in sorted(self._waiting):
-            await asyncio.wait([self._start_load(name)], timeout=_NEXT_LOAD_SECONDS)
-        await asyncio.gather(*map(asyncio.shield, self._loads.values()), return_exceptions=True)
-        if not self.storage.shared:
-            log.info("Loaded %d models", len(self.models))
-
-    async def _wait_for_load(self, name: str, patience: float | None) -> None:
-        if self._closing:
-            raise UnavailableError("the server is stopping")
-        load = self._start_load(name)
-        await asyncio.wait([load], timeout=patience)
-        if not load.done():
-            raise UnavailableError(f"the model {name!r} is still replaying its journal")
-        if not load.cancelled() and isinstance(error := load.exception(), Exception):
-            raise type(error)(error.message) if isinstance(error, OeelmError) else error
-
-    def _start_load(self, name: str) -> asyncio.Task[None]:
-        async def load() -> None:
-            async with self._lock(name):
-                if name not in self.models:
-                    await self._read(name)
-
-        def ended(task: asyncio.Task[None]) -> None:
-            del self._loads[name]
-            if not task.cancelled():
-                self._waiting.discard(name)
-                if not isinstance(error := task.exception(), OeelmError | None):
-                    log.error("Cannot load the model %r", name, exc_info=error)
-
-        if name not in self._loads:
-            self._loads[name] = asyncio.create_task(load())
-            self._loads[name].add_done_callback(ended)
-        return self._loads[name]
-
-    async def _read(self, name: str) -> StoredModel:
-        contents, writer = await self.storage.read(name)
-        stored = StoredModel(contents, writer, self)
-        try:
-            await stored.replay(contents.journal, self._replaying)
-            if stored.failure:  # the journal was damaged, and must not be built upon
-                await stored.checkpoint(self._slots)
-        except BaseException:
-            await stored.close()
-            raise
-        self._add(stored)
-        return stored
-
-    def _add(self, stored: StoredModel) -> None:
-        if stored.ended:  # its storage was lost meanwhile
-            raise type(stored.ended)(stored.ended.message)
-        self.models[stored.name] = stored
-        self.schedule_checkpoint(stored)
-
-    # For the models
-
-    def forget(self, stored: StoredModel) -> None:
-        if stored.is_served:
-            del self.models[stored.name]
-
-    def schedule_checkpoint(self, stored: StoredModel) -> None:
-        if stored.is_served and stored.checkpoint_due and stored not in self._checkpointers:
-            self._checkpointers[stored] = asyncio.create_task(self._checkpoint_while_due(stored))
-
-    async def _checkpoint_while_due(self, stored: StoredModel) -> None:
-        """This is also how failed storage recovers, whether or not samples come."""
-        try:
-            while stored.checkpoint_due:
-                if stored.failure:
-                    await asyncio.sleep(_RETRY_SECONDS)
-                await stored.checkpoint(self._slots)
-        finally:
-            del self._checkpointers[stored]

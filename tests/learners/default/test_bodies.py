@@ -74,9 +74,9 @@ def test_the_archive_is_bounded_and_keeps_the_latest_bodies():
 
 
 def before_the_return():
-    """A model that has had the healthy robot back for two samples, and has not said so yet."""
+    """A model that has had the healthy robot back for three samples, and has not said so yet."""
     model = damaged()
-    model.learn_many(*rows(HEALTHY, 3000, 3002))
+    model.learn_many(*rows(HEALTHY, 3000, 3003))
     assert counts(model) == (1, 1, 0)
     return model
 

@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 
 from oeelm.kernels.simd import aligned_zeros
-from oeelm.learners.default import readout, tuning
+from oeelm.learners.default import tuning
+from oeelm.learners.default.readout import least_squares
 
 INPUTS, FEATURES, FIRST = 3, 20, 16
 
@@ -13,16 +14,18 @@ INPUTS, FEATURES, FIRST = 3, 20, 16
 def fit(covariance, weights, rows, targets, gain, removed):
     for t in range(len(rows)):
         errors = targets[t] - (weights[0] * rows[t]).sum(axis=1)
-        variance = readout.find_gain(covariance, rows[t], gain)
-        readout.update(covariance, weights[0], errors, gain, variance, 1)  # never forgets
+        variance = least_squares.find_gain(covariance, rows[t], gain)
+        least_squares.update(covariance, weights[0], errors, gain, variance, 1)  # never forgets
     if removed >= 0:
-        readout.remove(covariance, weights, 0, weights.shape[1], removed, gain)
+        least_squares.remove(covariance, weights, 0, weights.shape[1], removed, gain)
 
 
 def test_updates_and_a_removal_equal_ridge_regression():
     rng = np.random.default_rng(0)
     for removed in (-1, FIRST + 17):
-        covariance = readout.new_covariance(INPUTS, INPUTS, FEATURES, tuning.PLAIN_FILTER)
+        covariance = least_squares.new_covariance(
+            INPUTS, INPUTS, FEATURES, tuning.Tuning().plain_filter
+        )
         width, used = len(covariance.prior), covariance.prior > 0
         rows = ((rng.normal(size=(200, width)) + 0.5) * used).astype(np.float32)
         targets = rows @ rng.normal(size=(width, 2)) + rng.normal(size=(200, 2))

@@ -6,13 +6,15 @@ from numpy.testing import assert_array_equal
 
 from oeelm import ForwardModel
 from oeelm.kernels.handle import named_arrays
-from oeelm.learners.default import DefaultLearner
+from oeelm.learners.default import DefaultLearner, Sizes, Tuning
 from oeelm.learners.inputs import Inputs
 from tests.learners.default.rigs import new_model, rows, swing
 
 
 def new(features=21):
-    return DefaultLearner(Inputs(range(4, 6)), 4, features, "evolution", True, 0, rehearsals=2)
+    return DefaultLearner(
+        Inputs(range(4, 6)), 4, Sizes(16, features, 2, 8192), "evolution", True, 0, Tuning()
+    )
 
 
 def learn(learner, log):
@@ -32,10 +34,10 @@ def trained():
 
 def test_a_restored_learner_has_every_array_and_goes_on_bit_for_bit(trained):
     restored = new()
-    restored.restore(trained.export(), 2)
+    restored.restore(trained.export(), 3)
     theirs = dict(named_arrays(restored._state))
     for name, array in named_arrays(trained._state):
-        used = {"features.power": 21, "features.momentum": 21, "reversal.median": 4}.get(name)
+        used = 21 if name in ("bumps.power", "bumps.momentum", "bumps.weights") else None
         assert_array_equal(theirs[name][..., :used], array[..., :used], name)
     future = swing(7000, seed=2)  # a return, and a memory that overflows
     assert_array_equal(learn(restored, future), learn(trained, future))
@@ -43,9 +45,9 @@ def test_a_restored_learner_has_every_array_and_goes_on_bit_for_bit(trained):
 
 def test_no_padding_and_no_empty_row_is_stored(trained):
     arrays = trained.export()
-    assert arrays["features.weights"].shape == (7, 21)
-    assert arrays["readout.weights"].shape[-2:] == (4, 28)
-    assert arrays["readout.covariance"].shape == (28 * 29 // 2,)
+    assert arrays["features.weights"].shape == (6 + 16 + 1, 21)
+    assert arrays["readout.weights"].shape[-2:] == (4, 44)
+    assert arrays["readout.covariance"].shape == (44 * 45 // 2,)
     assert arrays["memory.inputs"].shape == (3003, 6)
 
 
@@ -72,16 +74,16 @@ def test_an_impossible_number_is_refused(trained):
         arrays = trained.export()
         arrays[name][0] = value
         with pytest.raises(ValueError, match=f"'{name}' is out of range"):
-            new().restore(arrays, 2)
+            new().restore(arrays, 3)
 
 
 def test_arrays_of_another_size_are_refused(trained):
     with pytest.raises(ValueError, match="expected float32"):
-        new(features=22).restore(trained.export(), 2)
+        new(features=22).restore(trained.export(), 3)
     arrays = trained.export()
     arrays["memory.inputs"] = arrays["memory.inputs"][1:]
     with pytest.raises(ValueError, match=r"memory\.inputs"):
-        new().restore(arrays, 2)
+        new().restore(arrays, 3)
 
 
 @pytest.mark.parametrize("settings", [{}, {"history": "auto"}, {"history": 2, "archive": False}])
@@ -90,7 +92,7 @@ def test_whatever_learning_leads_to_can_be_restored(settings):
     rng, model = np.random.default_rng(0), new_model(features=16, missing="predict", **settings)
     model.learn_many(*swing(1500))
     for seed in range(40):
-        motors = rng.choice([1, 1, -1, 0, 0.4, 3], 2)
+        motors = rng.choice([1, 1, -1, 0, 0.4, 3], 3)
         states, actions, next_states = swing(200, seed, motor=motors[0], other=motors[1])
         channel, trouble = rng.integers(4), rng.choice(["none", "stuck", "missing", "unit", "rest"])
         factor = {"stuck": 0, "missing": np.nan, "unit": 10.0 ** rng.integers(-60, 60)}

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from benchmarks import recovery
 from tests.learners.default.rigs import (
@@ -66,12 +67,12 @@ def test_a_parked_robot_remembers_its_motions(noise, history):
     model = new_model(history=history)
     model.learn_many(*EARLY)
     before = frozen_error(model, LATE)
-    states = noise * np.random.default_rng(0).normal(size=(200_001, 4))
-    model.learn_many(states[:-1], np.zeros((200_000, 2)), states[1:])
-    assert model.samples == 204_000
-    # The first samples at rest are learned. Ten times the usual noise on the past teaches the model
-    # to rely less on that, until the robot moves again.
-    assert frozen_error(model, LATE) < (2.5 if history and noise > 0.002 else 1.5) * before
+    states = noise * np.random.default_rng(0).normal(size=(20_001, 4))
+    model.learn_many(states[:-1], np.zeros((20_000, 2)), states[1:])
+    assert model.samples == 24_000
+    # The first samples at rest are learned. Ten times the usual noise is a change of the robot, and
+    # costs some accuracy until it moves again.
+    assert frozen_error(model, LATE) < (0.01 if noise > 0.002 else 1.5 * before)
     assert online_error(model, LATE) < 1.5 * before
 
 
@@ -92,7 +93,8 @@ def test_a_glitch_is_counted_and_leaves_no_trace(where, size, length, history):
     clean.learn_many(*rows(LOG, 0, 3970))
     hit = clean.copy()
     states, actions, next_states = rows(LOG, 3970, 4000)
-    clean.learn_many(states, actions, next_states)
+    lost = length + (where == "state")
+    clean.learn_many(*rows(LOG, 3970 + lost, 4000))
     if where == "state":
         next_states[:length, 2] = states[1 : length + 1, 2] = size
     else:
@@ -100,8 +102,8 @@ def test_a_glitch_is_counted_and_leaves_no_trace(where, size, length, history):
     assert np.isfinite(hit.learn_many(states, actions, next_states)).all()
 
     after = rows(LOG, 4000, 5000)
-    assert online_error(hit, after) < 1.1 * online_error(clean, after)
-    assert hit.status().glitches == length + (where == "state") + history
+    assert online_error(hit, after) < 1.05 * online_error(clean, after)
+    assert hit.status().glitches == lost
     assert clean.status().glitches == 0
 
 
@@ -120,11 +122,123 @@ def test_a_lasting_leap_is_believed_in_the_end():
     assert error(predicted[5000:], rows(moved, 5000)) < 0.5 * error(moved[0], moved)
 
 
-@pytest.mark.parametrize("fault", recovery.FAULTS)
-def test_a_scale_recovers_from_a_fault(fault):
-    assert recovery.error_after(fault, "auto") < 1.3 * clean_pendulum_error()
+@pytest.mark.parametrize("case", recovery.NEW_MOTIONS | recovery.LASTING_FAULTS)
+def test_having_seen_more_is_not_much_worse_than_starting_afresh(case):
+    assert recovery.ratios(case)[0] < 1.5
+
+
+@pytest.mark.parametrize("case", recovery.FAULTS)
+def test_a_short_fault_is_soon_over(case):
+    assert recovery.ratios(case)[1] < 1.5
+
+
+def test_what_was_learned_before_a_stretch_in_other_units_is_kept():
+    model, unseen = new_model(), swing(1000, seed=5)
+    model.learn_many(*rows(LOG, 0, 3000))
+    before = frozen_error(model, unseen)
+    states, actions, next_states = rows(LOG, 3000, 4000)
+    model.learn_many(1000 * states, actions, 1000 * next_states)
+    model.learn_many(*rows(LOG, 4000, 5000))
+    assert frozen_error(model, unseen) < 1.5 * before
+
+
+def test_new_units_of_one_channel_are_found_though_a_motor_pauses_just_then(clean_error):
+    model, wrong = new_model(), (1000, 1, 1, 1)
+    states, actions, next_states = rows(LOG, 0, 1500)
+    model.learn_many(states * wrong, actions, next_states * wrong)
+    states, actions, next_states = swing(500, seed=2, other=0.0)
+    model.learn_many(states, actions * (1, 0), next_states)
+    model.learn_many(*rows(LOG, 2000, 4000))
+    assert online_error(model, LATE) < 2 * clean_error
+
+
+@pytest.mark.parametrize("size", [0.0, 0.02])
+def test_an_abrupt_turn_to_rest_or_fine_work_is_no_change_of_units(size):
+    model = new_model()
+    model.learn_many(*EARLY)
+    before = frozen_error(model, LATE)
+    states, actions, next_states = swing(1500, seed=2, motor=size, other=size)
+    model.learn_many(states, size * actions, next_states)
+    assert frozen_error(model, LATE) < 1.5 * before
+
+
+def test_a_log_that_starts_at_rest_with_filtered_noise_is_no_change_of_units():
+    model, rng = new_model(), np.random.default_rng(0)
+    model.learn_many(*EARLY)
+    before = frozen_error(model, LATE)
+    states = lfilter([1e-3], [1, -1.8, 0.81], rng.normal(0, 0.1, (1501, 4)), axis=0)
+    model.learn_many(states[:-1], np.zeros((1500, 2)), states[1:])
+    assert frozen_error(model, LATE) < 1.5 * before
+
+
+def test_an_axis_that_rests_for_an_episode_is_no_change_of_units():
+    model, rng = new_model(), np.random.default_rng(0)
+    model.learn_many(*EARLY)
+    before = frozen_error(model, LATE)
+    states, actions, next_states = swing(700, seed=2, other=0.0)
+    noise = lfilter([1e-3], [1, -1.8, 0.81], rng.normal(0, 0.1, (701, 2)), axis=0)
+    states[:, 1::2], next_states[:, 1::2], actions[:, 1] = noise[:-1], noise[1:], 0.0
+    model.learn_many(states, actions, next_states)
+    model.learn_many(*swing(500, seed=3))
+    assert frozen_error(model, LATE) < 1.5 * before
 
 
 @cache
-def clean_pendulum_error():
-    return recovery.error_after(None, "auto")
+def boat(count=2600):
+    """Rows of a position, a heading and a speed; and of the throttle and the rudder."""
+    rng, states, actions = np.random.default_rng(3), np.zeros((count + 1, 4)), np.zeros((count, 2))
+    for t in range(count):
+        actions[t] = 0.9 * actions[t - 1] + (0.2, 0) + 0.3 * rng.normal(size=2)
+        (_, _, heading, speed), (throttle, rudder) = states[t], actions[t]
+        ahead = speed * np.cos(heading), speed * np.sin(heading)
+        states[t + 1] = states[t] + 0.1 * np.r_[ahead, 0.3 * speed * rudder, throttle - speed]
+    return states + rng.normal(0, (1e-4, 1e-4, 1e-4, 2e-3), states.shape), actions
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"pose": {"position": ["s0", "s1"], "orientation": ["s2"]}}, {"angles": ["s2"]}],
+    ids=["pose", "plain"],
+)
+def test_a_relocalisation_does_no_harm(settings):
+    def error_after(jump, times):
+        (states, actions), model = boat(), new_model(**settings)
+        states = states + np.cumsum(np.isin(np.arange(len(states)), times))[:, None] * jump
+        log = states[:-1], actions, states[1:]
+        return error(model.learn_many(*log)[2020:], rows(log, 2020)), model.status().glitches
+
+    clean, _ = error_after(np.zeros(4), [])
+    once, glitches = error_after(np.array([12.0, -7.0, 0, 0]), [2000])
+    assert once < 2 * clean and glitches >= 1
+    assert error_after(np.array([0.1, 0.1, 0, 0]), [1400, 1700, 2000])[0] < 2 * clean
+
+
+def fleet(model, logs):
+    """The predictions for robots that take turns, in that order, and the log of all."""
+    log = tuple(np.stack(part, 1).reshape(-1, part[0].shape[1]) for part in zip(*logs, strict=True))
+    return model.learn_many(*log, list(range(len(logs))) * len(logs[0][0])), log
+
+
+def test_robots_that_share_a_model_are_not_parked_because_an_axis_rests():
+    def one_axis(seed):
+        states, actions, next_states = swing(400, seed, motor=0.4)
+        return states * (1, 0, 1, 0), actions * (1, 0), next_states * (1, 0, 1, 0)
+
+    def late_error(model):
+        predicted, log = fleet(model, [one_axis(seed) for seed in range(8)])
+        return np.mean((predicted - log[2])[-1000:] ** 2)
+
+    model = new_model()
+    fleet(model, [swing(250, seed) for seed in range(8)])
+    assert late_error(model) < 3 * late_error(new_model())
+
+
+def test_robots_that_are_parked_in_different_places_are_parked():
+    model, rng = new_model(), np.random.default_rng(0)
+    model.learn_many(*EARLY)
+    places = [rng.normal((place, -place, 0, 0), 0.002, (501, 4)) for place in (-0.5, 0, 0.3, 0.6)]
+    parked = [(states[:-1], np.zeros((500, 2)), states[1:]) for states in places]
+    fleet(model, parked)
+    learned = frozen_error(model, LATE)
+    fleet(model, parked)
+    assert frozen_error(model, LATE) == learned

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from oeelm.cli import app
 from oeelm.logs.options import LogOptions
-from oeelm.logs.overview import overview
+from oeelm.logs.suggest.overview import overview
 
 U = np.repeat(np.random.default_rng(0).integers(-8, 8, 40) / 8, 5)
 X = np.convolve(np.r_[0, U], 0.1 * 0.9 ** np.arange(200))[:200].astype(np.float32).astype(float)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 from tests.logs.kinds.clean import CLEAN, NS, U, X, assert_clean
 
 

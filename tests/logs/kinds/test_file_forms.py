@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import json
 import lzma
 import pickle
@@ -9,19 +10,21 @@ import sqlite3
 import zipfile
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy.io import savemat
 
-from oeelm_client.errors import InputError
+from oeelm.logs.formats.bag_files import zstd
+from oeelm_client.core.errors import InputError
 from tests.logs.kinds.clean import CLEAN, NS, T, U, X, assert_clean, run_suggested, suggested
-from tests.logs.writing import ulog
+from tests.logs.writing import BagWriter, ulog
 
 
 @pytest.mark.parametrize(
-    "pack", [gzip.compress, partial(bz2.compress, compresslevel=1), lzma.compress]
+    "pack", [gzip.compress, partial(bz2.compress, compresslevel=1), lzma.compress, zstd.compress]
 )
 def test_packed_text(read, folder, pack):
     packed = pack(CLEAN.write_csv().encode())
@@ -30,6 +33,19 @@ def test_packed_text(read, folder, pack):
     (folder / "run").write_bytes(packed[:-20])
     with pytest.raises(InputError, match="cut short"):
         read("run")
+
+
+def test_text_that_a_browser_has_unpacked(read):
+    CLEAN.write_csv("run.csv")
+    Path("run.csv").rename("run.csv.gz")
+    assert_clean(read("run.csv.gz"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_gives_the_encoding(read, folder, encoding):
+    text = "\ufeff" + CLEAN.rename({"x": "θ"}).write_csv(separator="\t", line_terminator="\r\n")
+    (folder / "run.txt").write_bytes(text.encode(encoding))
+    assert_clean(read("run.txt", state="θ", time="t"))
 
 
 @pytest.mark.parametrize("save", ["npz", "mat"])
@@ -93,12 +109,17 @@ def test_a_lerobot_folder(read, folder, files):
     assert report["state"] == ["observation.state[0]", "observation.state[1]"]
     assert (report["action"], report["transitions"], report["rate"]) == (["action[0]"], 196, 30)
 
-    features = {"observation.state": {"shape": [2], "names": {"motors": ["hip", "knee"]}}}
-    (folder / "set/meta/info.json").write_text(json.dumps({"features": features}))
-    for state in ("observation.state.hip", "observation.state[0]"):
-        steps = read("set", state=state, action="action").steps
-        np.testing.assert_array_equal(np.c_[steps.states, steps.actions].T, [X, U])
-        assert steps.episodes() == 4
+    for names in (
+        {"motors": ["hip", "knee"]},
+        {"knee": 1, "hip": 0},
+        {"l": ["hip"], "r": ["knee"]},
+    ):
+        features = {"observation.state": {"shape": [2], "names": names}}
+        (folder / "set/meta/info.json").write_text(json.dumps({"features": features}))
+        for state in ("observation.state.hip", "observation.state[0]"):
+            steps = read("set", state=state, action="action").steps
+            np.testing.assert_array_equal(np.c_[steps.states, steps.actions].T, [X, U])
+            assert steps.episodes() == 4
 
 
 def test_a_folder_of_runs_or_of_partitions(read, folder):
@@ -175,6 +196,11 @@ def test_files_with_the_same_columns_are_topics_if_one_is_a_command(folder):
     assert run_suggested(folder, "speed.csv", "cmd.csv")["action"] == ["cmd.field.data"]
 
 
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -186,8 +212,11 @@ def test_files_with_the_same_columns_are_topics_if_one_is_a_command(folder):
         ("a.BIN", b"\xa3\x95\x80\x80\x59FMT\0", "ArduPilot.*mavlogdump"),
         ("a.csv", b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS pointer"),
         ("a.mcap", b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS pointer"),
-        ("a.mat", b"MATLAB 7.3 MAT-file" + bytes(200), "-v7"),
+        ("a.mat", b"MATLAB 7.3 MAT-file" + bytes(200), "HDF5"),
         ("a.h5", b"\x89HDF\r\n\x1a\n" + bytes(200), "HDF5"),
+        ("a.npy", npy(np.array([{"x": 1}])), "pickled objects.*never loaded.*plain arrays"),
+        ("a.dat", "\n".join(["\t".join(["0.1234567"] * 20_000)] * 3).encode(), "lie in rows"),
+        ("a.csv", f"t,{','.join(map(str, T))}\nx,{','.join(map(str, X))}".encode(), "lie in rows"),
         ("a.pkl", pickle.dumps([1.0]), "pickle"),
         ("a.txt", b"header:\n  stamp:\n    sec: 1\ndata: 0.5\n---\n", "ros2 topic echo"),
         ("a.jsonl", b'{"x": 1, "u": 2}\n{"x": 1, "u": 2}\n', "JSON"),
@@ -215,3 +244,55 @@ def test_a_spreadsheet_and_a_database_are_named(read):
         archive.writestr("[Content_Types].xml", "")
     with pytest.raises(InputError, match="spreadsheet"):
         read("run.xlsx")
+
+
+@pytest.mark.parametrize("header", ["t,Key,Value", "t,signal,reading", "t,what,amount"])
+@pytest.mark.parametrize("by_time", [True, False], ids=["by time", "by key"])
+def test_rows_of_time_key_and_value(read, folder, header, by_time):
+    rows = [(t, "u", u) for t, u in zip(T[::5], U[::5], strict=True)]
+    rows += [(t, "x", x) for t, x in zip(T, X, strict=True)] + [(1.0, "mode", "auto")]
+    lines = [",".join(map(str, row)) for row in (sorted(rows) if by_time else rows)]
+    (folder / "run.csv").write_text("\n".join([header, *lines, ""]))
+    _, key, value = header.split(",")
+    if by_time or key != "what":
+        assert_clean(read("run.csv", time="t"))
+        with pytest.raises(InputError, match=f"Each name in '{key}' is a channel"):
+            read("run.csv", state=value, action=None)
+    steps = read("run.csv", state=value, action=None, where=[f"{key}=x"]).steps
+    assert steps.states[:, 0].tolist() == X.tolist()
+
+
+@pytest.mark.parametrize("count", [30, 150, 3000])
+@pytest.mark.parametrize("setting", ['"gain_{0}",{0}', "gain_{0}: {0}", "# g{0} = 1;2;3;4;5"])
+@pytest.mark.parametrize("first", [{}, {"label": "run"}], ids=["numbers", "a label"])
+def test_settings_above_the_header(read, folder, count, setting, first):
+    table = pl.DataFrame(first | CLEAN.to_dict()).write_csv()
+    (folder / "run.csv").write_text("".join(setting.format(n) + "\n" for n in range(count)) + table)
+    assert_clean(read("run.csv", time="t"))
+
+
+def test_a_column_twice(read, folder):
+    rows = [f"{x},{u},{x},{-u}\n" for x, u in zip(X, U, strict=True)]
+    (folder / "run.csv").write_text("x,u,x,u\n" + "".join(rows))
+    with pytest.raises(InputError, match=r"columns 2 and 4 are both called 'u'.*'u:1' or 'u:2'"):
+        read("run.csv")
+    assert_clean(read("run.csv", action="u:1"))
+    assert_clean(read("run.csv", action="u:2"), actions=(-U,))
+
+
+@pytest.mark.parametrize("name", ["run.MCAP", "run.mcap.active", "run", "run.mcap.gz"])
+def test_a_bag_is_known_by_its_content(read, folder, name):
+    bag = BagWriter(folder, "mcap")
+    for time, x, u in zip(NS, X, U, strict=True):
+        bag.command(time, u)
+        bag.joints(time, ["hip"], [x])
+    content = (bag.write() / "log.mcap").read_bytes()
+    (folder / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    assert_clean(read(name, state="*.hip", action="*.linear.x"))
+
+    foreign = content.replace(b"\4\0\0\0ros2", b"\4\0\0\0none").replace(
+        b"\3\0\0\0cdr", b"\4\0\0\0json"
+    )
+    (folder / name).write_bytes(foreign)
+    with pytest.raises(InputError, match=r"its messages are JSON.*--join"):
+        read(name)

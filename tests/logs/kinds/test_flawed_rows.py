@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 from tests.logs.kinds.clean import CLEAN, NS, T, U, X, assert_clean, run_suggested, suggested
 from tests.logs.writing import ulog
 
@@ -41,7 +41,16 @@ def test_times_in_a_fine_unit_are_not_misread(read, folder, name, start, interva
     with pytest.raises(InputError, match="--time-unit"):
         read("run.csv", time=name)
     assert_clean(read("run.csv", time=name, time_unit=unit))
-    assert f"--time-unit {unit} " in suggested(folder, "run.csv")
+    assert suggested(folder, "run.csv").endswith(f"--time-unit {unit}")
+
+
+@pytest.mark.parametrize("day", [45_323.25, 739_283.5], ids=["spreadsheet", "MATLAB"])
+def test_days_are_not_taken_for_seconds(read, day):
+    pl.DataFrame({"t": day + np.arange(200) / 86_400, "x": X, "u": U}).write_csv("run.csv")
+    with pytest.raises(InputError, match="look like the days"):
+        read("run.csv", time="t")
+    pl.DataFrame({"t": day + np.arange(200) / 1000, "x": X, "u": U}).write_csv("run.csv")
+    assert read("run.csv", time="t").rate == 1000
 
 
 @pytest.mark.parametrize("column", ["t", "x", "u"])

@@ -1,4 +1,4 @@
-"""The learner of the two papers, on plain vectors and inside a model (docs/papers.md)."""
+"""The learner of the two papers, on plain vectors and inside a model (docs/topics/papers.md)."""
 
 from oeelm.learners.classic.plain import ClassicLearner
 from oeelm.learners.classic.scaled import ScaledClassicLearner

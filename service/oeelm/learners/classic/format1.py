@@ -1,7 +1,7 @@
 """Reads the classic learner's arrays of model format 1."""
 
 from oeelm.learners.format1 import migration, renamed, scaling_names
-from oeelm_client.files import Arrays
+from oeelm_client.core.files import Arrays
 
 # Each array's present name, and its name in format 1.
 _NAMES = {

@@ -16,7 +16,7 @@ from oeelm.learners.classic.settings import Settings
 from oeelm.learners.classic.state import OFF, STEP_SIZE, Activity, State, new_state, population
 from oeelm.learners.classic.units import activate_fast, backpropagate
 from oeelm.learners.population import Population, Regime
-from oeelm_client.errors import InputError
+from oeelm_client.core.errors import InputError
 
 
 class ClassicLearner:

@@ -1,12 +1,13 @@
 """The papers' learner for a model: continuous inputs of any scale, and several outputs."""
 
 import copy
+from typing import NoReturn
 
 import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats
 from oeelm.kernels.handle import Handle
-from oeelm.learners import scaling
+from oeelm.learners import format2, glitches, scaling
 from oeelm.learners.base import Counts, Frozen, Population, Regime, check_ranges
 from oeelm.learners.classic import format1
 from oeelm.learners.classic.scaled_update import (
@@ -22,21 +23,25 @@ from oeelm.learners.classic.state import new_state, population
 from oeelm.learners.classic.uncertainty import (
     new_uncertainty,
 )
-from oeelm.learners.findings import Finding, KnownBody, new_outbox
 from oeelm.learners.packed import Packed, Selection, all_inputs, named_arrays, new_packed
+from oeelm.learners.report import KnownBody, Report
 from oeelm.learners.scaling import new_scaling
-from oeelm_client.files import Arrays, check_arrays
-from oeelm_client.network import Network
+from oeelm_client.core.files import Arrays, check_arrays
+from oeelm_client.predictor.network import Network
 
 ARCHIVE_SHARE = 0.5  # of the features, at most
-_RANGES = scaling.RANGES | {
-    "glitches": (0, 2**62),
-    "outputs.squared_error": (0, 1e202),
-    "outputs.calibration": (0, 5),
-    "features.utility": (0, 1e110),
-    "readout.weights": (-1e100, 1e100),
-    "readout.squared_norm": (0, 1e100),
-}
+_RANGES = (
+    scaling.RANGES
+    | glitches.RANGES
+    | {
+        "glitches": (0, 2**62),
+        "outputs.squared_error": (0, 1e202),
+        "outputs.calibration": (0, 5),
+        "features.utility": (0, 1e110),
+        "readout.weights": (-1e100, 1e100),
+        "readout.squared_norm": (0, 1e100),
+    }
+)
 
 
 class ScaledClassicLearner:
@@ -46,6 +51,7 @@ class ScaledClassicLearner:
     """
 
     nameable_bodies = 0
+    report: Report | None = None
 
     def __init__(
         self, inputs: int, outputs: int, features: int, regime: Regime, archive: bool, seed: int
@@ -63,12 +69,12 @@ class ScaledClassicLearner:
             core=new_state(settings, outputs, binary=False),
             inputs=new_scaling(inputs),
             outputs=new_scaling(outputs),
+            doubt=glitches.new_doubt(inputs),
             uncertainty=new_uncertainty(outputs),
             glitches=np.zeros(1, np.int64),
             space=Space(np.zeros(inputs), np.zeros(outputs), np.zeros(outputs)),
         )
         self._handle = Handle(self._state)
-        self.outbox = new_outbox()
         self.rescalings = np.zeros(1, np.int64)
         populate(Handle(self._state.core))
 
@@ -77,7 +83,9 @@ class ScaledClassicLearner:
         """About how many bytes a learner of this size takes."""
         return features * (inputs // 8 + 8 * outputs + 96) + 96 * (inputs + outputs) + 1024
 
-    def learn(self, x: Floats, y: Floats, predicted: Floats, glitch: Flags) -> None:
+    def learn(
+        self, x: Floats, y: Floats, predicted: Floats, glitch: Flags, parked: bool = False
+    ) -> None:
         learn_rows(self._handle, x, y, predicted, glitch)
 
     def foresee(self, x: Floats, predicted: Floats) -> None:
@@ -89,6 +97,10 @@ class ScaledClassicLearner:
     def std(self, x: Floats) -> Floats:
         return std_rows(self._handle, x)
 
+    def without_past(self) -> Frozen:
+        """It has one readout, which takes the lags as they are given."""
+        return self
+
     def input_range(self) -> tuple[Floats, Floats]:
         return self._state.inputs.low.copy(), self._state.inputs.high.copy()
 
@@ -98,7 +110,8 @@ class ScaledClassicLearner:
     def packed(self, into: Handle[Packed] | None = None) -> Handle[Packed]:
         network = self.network()
         outputs, features = network.readout.shape
-        into = new_packed(self.selection(), outputs, features, True) if into is None else into
+        if into is None:
+            into = new_packed(self.selection(), 0, 0, features, outputs, threshold=True)
         arrays, units = named_arrays(into.state), self._state.outputs
         spread = np.divide(1, units.gain, out=np.zeros_like(units.gain), where=units.gain > 0)
         arrays["inputs"][:] = network.centre, network.gain, *self.input_range()
@@ -133,18 +146,14 @@ class ScaledClassicLearner:
         replaced = int(lives.births[0]) - len(lives.id)
         return Counts(replaced, int(lives.archive_size[0]), int(self._state.glitches[0]))
 
-    def take_findings(self) -> list[Finding]:
-        return []
-
     def bodies(self) -> list[KnownBody]:
         samples = self._state.inputs.samples[0] + self._state.glitches[0]
         return [KnownBody(0, int(samples), 0)]
 
-    def set_body(self, number: int | None) -> int:
+    def _refuse(self, *arguments: object, **named: object) -> NoReturn:
         raise ValueError("the classic learner keeps no bodies apart")
 
-    def keep_body(self, number: int) -> None:
-        raise ValueError("the classic learner keeps no bodies apart")
+    own_network = begin_body = recall_body = drop_body = stand_in = set_body = keep_body = _refuse
 
     def freeze(self, std: bool = True) -> Frozen:
         frozen = copy.copy(self)
@@ -159,6 +168,8 @@ class ScaledClassicLearner:
         views, core = self._stored(), self._state.core
         if version == 1:
             arrays = format1.upgrade(arrays, views)
+        if version <= 2:
+            arrays = format2.with_ages(arrays, views)
         check_arrays(arrays, like=views)
         check_ranges(arrays, _RANGES)
         for name, view in views.items():
@@ -175,6 +186,7 @@ class ScaledClassicLearner:
             "rng": core.generator,
             **scaling.stored(state.inputs, "inputs"),
             **scaling.stored(state.outputs, "outputs"),
+            **glitches.stored(state.doubt),
             "outputs.squared_error": state.uncertainty.squared_error,
             "outputs.calibration": state.uncertainty.calibration,
             "features.sign_bits": core.units.prototype,

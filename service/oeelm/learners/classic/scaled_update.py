@@ -17,7 +17,8 @@ from oeelm.learners.classic.uncertainty import (
     usual_std,
 )
 from oeelm.learners.classic.units import activate
-from oeelm.learners.scaling import Scaling, is_glitch, observe, standardise
+from oeelm.learners.glitches import Doubt, is_glitch
+from oeelm.learners.scaling import Scaling, observe, standardise
 
 
 class Space(NamedTuple):
@@ -32,6 +33,7 @@ class ScaledState(NamedTuple):
     core: State
     inputs: Scaling
     outputs: Scaling
+    doubt: Doubt
     uncertainty: Uncertainty
     glitches: Ints
     space: Space
@@ -71,7 +73,7 @@ def learn_rows(
     state = handle.state
     for row in range(len(x)):
         _forward(state, x[row], state.space, state.core.activity, predicted[row])
-        glitch[row] = is_glitch(state.inputs, x[row], 1.0) | is_glitch(state.outputs, y[row], 1.0)
+        glitch[row] = is_glitch(state.doubt, state.inputs, state.outputs, x[row], y[row], False)
         if glitch[row]:
             state.glitches[0] += 1
         else:

@@ -1,6 +1,6 @@
-"""The default learner. `update.py` has the order of its steps, and docs/learner.md the method."""
+"""The default learner. See `update.py` for its steps, and docs/topics/learner.md for the method."""
 
 from oeelm.learners.default.learner import DefaultLearner
-from oeelm.learners.default.tuning import FEATURES, REHEARSALS
+from oeelm.learners.default.tuning import Sizes, Tuning
 
-__all__ = ["FEATURES", "REHEARSALS", "DefaultLearner"]
+__all__ = ["DefaultLearner", "Sizes", "Tuning"]

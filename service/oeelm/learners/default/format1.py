@@ -8,7 +8,7 @@ no change here, and one whose meaning or shape has changed needs a conversion.
 import numpy as np
 
 from oeelm.learners.format1 import migration, renamed, scaling_names
-from oeelm_client.files import Arrays
+from oeelm_client.core.files import Arrays
 
 _BLOCK, _FRESH = 16, 8
 _UNCHANGED = """
@@ -47,12 +47,6 @@ _NAMES = {
     "candidates.errors": "nursery.errors",
     "candidates.hard_inputs": "nursery.hard_inputs",
     "candidates.hardness": "nursery.hardness",
-    "standstill.last": "rest.last",
-    "standstill.mean": "rest.mean",
-    "standstill.variance": "rest.variance",
-    "standstill.roughness": "rest.roughness",
-    "standstill.place": "rest.place",
-    "standstill.samples": "rest.stayed",
 }
 
 
@@ -66,7 +60,6 @@ def upgrade(old: Arrays, new: Arrays) -> Arrays:
         **_bodies(old, new, used),
         "inputs.emphasis": np.ones(inputs - 1),
         "softness": np.zeros(1),
-        "recovery.reviews": np.zeros(1, np.int64),
         "memory.past": np.zeros((filled, 0), np.float32),
         "readout.covariance": old["covariance.matrix"][_places_in_tiles(used)],
         "readout.pending_downdate": old["covariance.pending"][used],

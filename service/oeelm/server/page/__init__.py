@@ -31,7 +31,7 @@ _HEADERS = {
 
 def _files() -> dict[str, Path]:
     """Each file by its URL's path. Plotly's is found without the cost of importing it."""
-    files = {f"/page/{file.name}": file for file in _STATIC.iterdir()}
+    files = {f"/page/{file.relative_to(_STATIC).as_posix()}": file for file in _STATIC.rglob("*.*")}
     files["/"] = files.pop("/page/index.html")
     if (plotly := find_spec("plotly")) and plotly.origin:
         files["/page/plotly.js"] = Path(plotly.origin).with_name("package_data") / "plotly.min.js"

@@ -1,4 +1,4 @@
-"""The storage of a fleet: one PostgreSQL database for many nodes. `docs/fleet.md` describes it.
+"""The storage of a fleet: one PostgreSQL database for many nodes. See `docs/how-to/fleet.md`.
 
 A node that is asked for a model takes it over, by writing a new random *claim* into the model's
 row. Every write names its claim and locks that row in the same statement, so the database refuses

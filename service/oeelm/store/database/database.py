@@ -2,28 +2,33 @@
 
 import asyncio
 import logging
-import re
 import time
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from oeelm.store.contents import Contents, DamageError
-from oeelm.store.database import statements
-from oeelm.store.database.connections import check_url
+from oeelm.model import ServedModel
+from oeelm.store.contents import LOADER_REFUSED, Contents, DamageError
+from oeelm.store.database import address, statements
+from oeelm.store.database.connections import COPY_SECONDS
 from oeelm.store.database.node import Node
 from oeelm.store.database.writer import DatabaseWriter
-from oeelm.store.storage import Damage, Description, Storage, not_found
-from oeelm_client.errors import ConflictError, ModelDeletedError, StorageError, UnavailableError
-from oeelm_client.frames import NAME_PATTERN
+from oeelm.store.storage import Damage, Description, Storage, is_name, not_found
+from oeelm.store.versions import RECOVERED
+from oeelm_client.core.errors import (
+    ConflictError,
+    ModelDeletedError,
+    StorageError,
+    UnavailableError,
+)
+from oeelm_client.wire.versions import Deleted, Version
 
 log = logging.getLogger("oeelm")
 
 # Seconds for which a node keeps a model that it has taken. Without it, two routers that disagree
 # would pass the model to and fro, and neither node would get to learn.
 LEAST_TENURE = 1.0
-_LOAD_SECONDS = 120.0  # the heartbeat ends a load sooner if the database is away
 
 _decode_segment = msgspec.msgpack.Decoder(list[bytes]).decode
 
@@ -34,9 +39,7 @@ class Database(Storage):
     shared = True
 
     def __init__(self, url: str, serving: bool = True) -> None:
-        check_url(url)
-        self._node = Node(url)
-        self._serving = serving
+        self._node = Node(address.parse(url), serving)
         self._damaged: list[Damage] = []
 
     @property
@@ -44,8 +47,23 @@ class Database(Storage):
         return self._node.failure
 
     async def start(self) -> list[str]:
-        await self._node.start(self._serving)
+        await self._node.start()
         return []
+
+    async def recover(self) -> list[str]:
+        await self._node.reached.wait()
+        try:
+            for id, name in await self._fetch(statements.SET_ASIDE_FOR, LOADER_REFUSED):
+                with suppress(DamageError):  # then it stays aside
+                    contents = await self._read_copy(statements.LOAD_DAMAGE, id)
+                    kept = time.time(), contents.samples, RECOVERED, contents.checkpoint.generation
+                    memory = ServedModel.memory(contents.model.spec)
+                    await self._fetch(statements.RECOVER, id, *kept, memory, seconds=COPY_SECONDS)
+                    log.warning("A model named %r, which was kept aside, opens again", name)
+            return [name for (name,) in await self._fetch(statements.UNDESCRIBED)]
+        except StorageError as error:
+            log.error("What was kept aside is left for the next start: %s", error)
+            return []
 
     async def stop(self) -> None:
         await self._node.stop()
@@ -67,16 +85,22 @@ class Database(Storage):
                 f" ({nodes} were running within the last 3 s)"
             )
 
+    async def reserve(self, names: list[str], coming: bool = True) -> None:
+        await self._fetch(statements.RESERVE if coming else statements.UNRESERVE, names)
+
+    async def memory_of(self, name: str) -> int | None:
+        rows = await self._fetch(statements.MEMORY, name) if is_name(name) else []
+        return int(rows[0][0]) if rows else None
+
     def writer(self, name: str) -> DatabaseWriter:
-        return DatabaseWriter(name, self._node)
+        return DatabaseWriter(name, self._node, LEAST_TENURE)
 
     async def read(self, name: str) -> tuple[Contents, DatabaseWriter]:
         writer = self.writer(name)
-        rows = await self._fetch(statements.LOAD, await self._claim(writer), seconds=_LOAD_SECONDS)
+        model = await self._claim(writer)
+        rows = await self._fetch(statements.LOAD, model, seconds=COPY_SECONDS)
         try:
-            if not rows:
-                raise DamageError("the checkpoint is missing")
-            contents, damage = await asyncio.to_thread(_decode, rows[0])
+            contents, damage = await asyncio.to_thread(_decode, rows)
         except DamageError as error:
             await self._set_aside(writer, str(error), whole=True)
             raise not_found(name) from None
@@ -85,9 +109,11 @@ class Database(Storage):
             raise StorageError(f"cannot read the model {name!r}: {error}") from None
         if damage:
             await self._set_aside(writer, damage, whole=False)
-        writer.segment = rows[0]["next_segment"]
+        for described, age in await self._fetch(statements.DESCRIPTION, model):
+            contents.description = _aged(described, age, held=False)
+        writer.segment = max(n + (part == "journal") for part, n, _ in rows if part != "file")
         writer.failure, writer.distrusted = damage, damage is not None
-        self._node.writers[writer.claim] = writer
+        self._node.claims.held[writer.claim] = writer
         return contents, writer
 
     async def _claim(self, writer: DatabaseWriter) -> int:
@@ -96,13 +122,16 @@ class Database(Storage):
         The claim's commit also makes safe whatever the last holder wrote and never heard about.
         """
         for is_last in (False, True):
-            writer.confirmed = time.monotonic()
             values = writer.name, writer.claim, self._node.id, LEAST_TENURE
-            if not (
-                _is_name(writer.name) and (rows := await self._fetch(statements.CLAIM, *values))
-            ):
+            rows = await self._fetch(statements.CLAIM, *values) if is_name(writer.name) else []
+            if not rows:
                 raise not_found(writer.name)
-            model, taken, held_for = rows[0]
+            model, whole, taken, held_for = rows[0]
+            if not whole:
+                raise UnavailableError(
+                    f"the model {writer.name!r} is awaited from `oeelm fleet import`; if that was"
+                    " interrupted, run it again"
+                )
             if taken:
                 return int(model)
             if not is_last:
@@ -111,15 +140,43 @@ class Database(Storage):
 
     async def _set_aside(self, writer: DatabaseWriter, reason: str, whole: bool) -> None:
         log.error("The model %r is damaged, and is kept aside: %s", writer.name, reason)
-        await self._fetch(statements.SET_ASIDE, writer.claim, reason, whole, seconds=_LOAD_SECONDS)
+        await self._fetch(statements.SET_ASIDE, writer.claim, reason, whole, seconds=COPY_SECONDS)
 
     async def delete(self, name: str) -> None:
-        """It takes no claim: a node that holds the model finds its own gone."""
-        for writer in self._node.writers.values():
-            if writer.name == name:
-                writer.loss = ModelDeletedError(f"the model {name!r} was deleted")
-        if not (_is_name(name) and await self._fetch(statements.DELETE, name, seconds=30)):
+        """A holder's claim must still stand, or its version would lack another node's samples."""
+        held = self._node.claims.held.values()
+        if not (writer := next((w for w in held if w.name == name and not w.lost), None)):
+            if is_name(name) and await self._fetch(
+                statements.DELETE, name, None, seconds=COPY_SECONDS
+            ):
+                return
             raise not_found(name)
+        moved, writer.loss = writer.loss, ModelDeletedError(f"the model {name!r} was deleted")
+        if not await self._fetch(statements.DELETE, name, writer.claim, seconds=COPY_SECONDS):
+            writer.lose(moved)
+            raise UnavailableError(moved.message)
+
+    async def versions(self, name: str) -> list[Version]:
+        rows = await self._fetch(statements.VERSIONS, name) if is_name(name) else []
+        return [Version(*row) for row in rows]
+
+    async def read_version(self, name: str, id: int) -> Contents:
+        return await self._read_copy(statements.LOAD_VERSION, id)
+
+    async def _read_copy(self, sql: str, id: int) -> Contents:
+        rows = await self._fetch(sql, id, seconds=COPY_SECONDS)
+        return (await asyncio.to_thread(_decode, rows))[0]
+
+    async def drop_version(self, name: str, id: int) -> None:
+        await self._fetch(statements.DROP_VERSION, id, seconds=COPY_SECONDS)
+
+    async def purge(self, name: str) -> bool:
+        return is_name(name) and bool(
+            await self._fetch(statements.PURGE, name, seconds=COPY_SECONDS)
+        )
+
+    async def deleted(self) -> list[Deleted]:
+        return [Deleted(*row) for row in await self._fetch(statements.DELETED)]
 
     async def damaged(self) -> list[Damage]:
         """As last heard, while the database is away."""
@@ -138,16 +195,16 @@ class Database(Storage):
         return []
 
 
-def _is_name(name: str) -> bool:
-    return re.fullmatch(NAME_PATTERN, name) is not None
-
-
-def _decode(row: Any) -> tuple[Contents, str | None]:
+def _decode(rows: list[Any]) -> tuple[Contents, str | None]:
     """The model, and why its journal could not be read to its end, if it could not."""
-    contents = Contents.decode(row["head"], row["file"])
-    contents.description = _aged(row["description"], row["age"], held=False)
+    parts: dict[str, list[bytes]] = {"head": [], "file": [], "journal": []}
+    for part, _, data in sorted(rows, key=lambda row: row["number"]):
+        parts[part].append(data)
+    if not parts["head"]:
+        raise DamageError("the checkpoint is missing")
+    contents = Contents.decode(parts["head"][0], b"".join(parts["file"]))
     try:
-        for segment in row["segments"] or ():
+        for segment in parts["journal"]:
             contents.extend(_decode_segment(segment), "a row of oeelm_journal")
     except (DamageError, msgspec.DecodeError) as error:
         return contents, contents.cut_short_by(error)

@@ -8,13 +8,15 @@ from contextlib import suppress
 from datetime import datetime
 
 from oeelm.store.database import schema, statements
+from oeelm.store.database.address import Address
+from oeelm.store.database.claims import Claimant, Claims, new_id
 from oeelm.store.database.connections import Connections, SetupError
-from oeelm.store.database.writer import LEASE, DatabaseWriter, new_id
-from oeelm_client.errors import StorageError, UnavailableError
+from oeelm_client.core.errors import StorageError, UnavailableError
 
 log = logging.getLogger("oeelm")
 
 _BEAT_SECONDS = 0.5
+_SILENT_SECONDS = 2.0  # without a heartbeat, after which the node is not ready
 _PUBLISH_SECONDS = 1.0
 
 # A statement costs the node as much as several samples. So statements are this far apart for each
@@ -29,14 +31,14 @@ _INVITE_AFTER = (1.5, 30.0)
 class Node:
     """Appends use group commit: one statement at a time carries the entries of all models."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, address: Address, serving: bool) -> None:
         self.id = new_id()
-        self.writers: dict[int, DatabaseWriter] = {}  # by claim
-        self.bulk = Connections(url, 3)
+        self.serving = serving
+        self.claims = Claims()
+        self.bulk = Connections(address, 3)
         self.is_first = False  # among the live nodes, by id
-        self._urgent = Connections(url, 2)  # the appends and the heartbeat, which wait for no load
-        self._waiting: list[DatabaseWriter] = []  # for the next statement
-        self._wake = asyncio.Event()
+        self.reached = asyncio.Event()  # the database, for the first time
+        self._urgent = Connections(address, 2)  # the appends and the heartbeat wait for no load
         self._learning: set[int] = set()  # the claims with entries since the last heartbeat
         self._gather = 0.0
         self._away: str | None = "the database has not been reached yet"
@@ -47,24 +49,25 @@ class Node:
 
     @property
     def failure(self) -> str | None:
-        late = time.monotonic() - self._heard > LEASE
-        return self._away or (f"the database has not answered for {LEASE:g} s" if late else None)
+        if not self._away and time.monotonic() - self._heard > _SILENT_SECONDS:
+            return f"the database has not answered for {_SILENT_SECONDS:g} s"
+        return self._away
 
     def check_present(self) -> None:
         if self._away:
             raise StorageError(self._away)
 
-    async def start(self, serving: bool) -> None:
+    async def start(self) -> None:
         """A server starts without its database too, unless waiting for that would not help."""
         try:
             await schema.migrate(self.bulk)
-            await self._beat() if serving else self._regain()
+            await self._beat() if self.serving else self._regain()
         except StorageError as error:
-            if isinstance(error, SetupError) or not serving:
+            if isinstance(error, SetupError) or not self.serving:
                 raise
             self._lose_database(error)
         chores = [self._commit_forever()]
-        chores += [self._beat_forever(), self._publish_forever()] if serving else []
+        chores += [self._beat_forever(), self._publish_forever()] if self.serving else []
         self._tasks = [asyncio.create_task(chore) for chore in chores]
 
     async def stop(self) -> None:
@@ -82,24 +85,21 @@ class Node:
 
     # Commits
 
-    def enqueue(self, writer: DatabaseWriter) -> None:
-        self._waiting.append(writer)
-        self._wake.set()
-
     async def _commit_forever(self) -> None:
+        claims = self.claims
         while True:
-            await self._wake.wait()
-            self._wake.clear()
+            await claims.wake.wait()
+            claims.wake.clear()
             began = time.monotonic()
-            writers, self._waiting = [w for w in self._waiting if not w.lost], []
+            writers, claims.waiting = [w for w in claims.waiting if not w.lost], []
             try:
-                await self._commit(writers, began)
+                await self._commit(writers)
             except StorageError as error:
                 self._lose_database(error)
             if (left := began + self._gather - time.monotonic()) > 0:
                 await asyncio.sleep(left)
 
-    async def _commit(self, writers: list[DatabaseWriter], began: float) -> None:
+    async def _commit(self, writers: list[Claimant]) -> None:
         if not writers:
             return
         rows = [row for writer in writers for row in writer.take_rows()]
@@ -112,7 +112,7 @@ class Node:
                 log.info("Dropped: %s", writer.loss.message)
                 writer.lose(writer.loss)
             else:
-                writer.committed(began)
+                writer.committed()
 
     # The heartbeat
 
@@ -121,9 +121,8 @@ class Node:
             await asyncio.sleep(_BEAT_SECONDS)
             self._gather = min(_GATHER_SECONDS * (len(self._learning) - 1), _MOST_GATHER_SECONDS)
             self._learning.clear()
-            for writer in self.writers.values():
-                if time.monotonic() - writer.confirmed > _BEAT_SECONDS / 2:
-                    writer.ask_for_commit()
+            for writer in self.claims.held.values():
+                writer.pending()  # so that an idle stream, too, hears that its model has moved
             try:
                 if self._away:
                     await schema.migrate(self._urgent)
@@ -138,6 +137,8 @@ class Node:
         ((invited, self.is_first),) = await self._urgent.fetch(
             statements.HEARTBEAT, self.id, inviting
         )
+        if self._away:
+            await self._urgent.fetch(statements.PROBE)
         if self.failure:
             self._invitations = [time.monotonic() + seconds for seconds in _INVITE_AFTER]
         elif inviting:
@@ -145,7 +146,7 @@ class Node:
         self._regain()
         if invited and (self._invited is None or invited > self._invited):
             self._invited = invited
-            for writer in self.writers.values():
+            for writer in self.claims.held.values():
                 writer.holder.reconnect_streams()
 
     def _lose_database(self, error: StorageError) -> None:
@@ -155,25 +156,26 @@ class Node:
         self._away = error.message
         self._urgent.drop_all()
         self.bulk.drop_all()
-        for writer in list(self.writers.values()):
+        for writer in list(self.claims.held.values()):
             if not writer.lost:
                 writer.lose(StorageError(error.message))
 
     def _regain(self) -> None:
         if self._away:
             log.log(logging.WARNING if self._heard else logging.INFO, "The database answers")
-            for writer in [writer for writer in self.writers.values() if writer.lost]:
+            for writer in [writer for writer in self.claims.held.values() if writer.lost]:
                 writer.lose(UnavailableError(f"the model {writer.name!r} has to be loaded again"))
         self._away, self._heard = None, time.monotonic()
+        self.reached.set()
 
     # Descriptions
 
     async def _publish_forever(self) -> None:
         while True:
             await asyncio.sleep(_PUBLISH_SECONDS)
-            await self.publish(self.writers.values())
+            await self.publish(self.claims.held.values())
 
-    async def publish(self, writers: Iterable[DatabaseWriter]) -> None:
+    async def publish(self, writers: Iterable[Claimant]) -> None:
         described = {}
         for writer in list(writers):
             if not writer.lost and writer.holder.is_served:

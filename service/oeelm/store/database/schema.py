@@ -61,6 +61,55 @@ MIGRATIONS = [
     CREATE TRIGGER drop_journal AFTER DELETE ON oeelm_models
         FOR EACH ROW EXECUTE FUNCTION oeelm_drop_journal();
     """,
+    f"""
+    ALTER TABLE oeelm_models
+        ADD whole boolean NOT NULL DEFAULT true, -- false until its first checkpoint is written
+        ADD awaited boolean NOT NULL DEFAULT false; -- from `oeelm fleet import`
+    CREATE TABLE oeelm_pieces ( -- of the model's file, in the checkpoint of that segment
+        model bigint REFERENCES oeelm_models ON DELETE CASCADE,
+        segment bigint,
+        number bigint,
+        data bytea NOT NULL,
+        PRIMARY KEY (model, segment, number)
+    ) {_SHORT_LIVED};
+    CREATE TABLE oeelm_versions (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        name text NOT NULL,
+        time float8 NOT NULL,
+        samples bigint NOT NULL,
+        reason text NOT NULL,
+        generation text NOT NULL,
+        size bigint NOT NULL
+    );
+    CREATE TABLE oeelm_copies ( -- what a version holds, or what was kept aside as damaged
+        version bigint REFERENCES oeelm_versions ON DELETE CASCADE,
+        damage bigint REFERENCES oeelm_damaged ON DELETE CASCADE,
+        part text NOT NULL, -- 'head', 'file' or 'journal'
+        number bigint NOT NULL,
+        data bytea NOT NULL
+    ) {_SHORT_LIVED};
+    CREATE INDEX ON oeelm_versions (name);
+    CREATE INDEX ON oeelm_copies (version);
+    CREATE INDEX ON oeelm_copies (damage);
+    ALTER TABLE oeelm_pieces ALTER data SET STORAGE EXTERNAL;
+    ALTER TABLE oeelm_copies ALTER data SET STORAGE EXTERNAL;
+
+    INSERT INTO oeelm_pieces
+    SELECT model, segment, n, substring(file FROM n * 2097152 + 1 FOR 2097152)
+    FROM oeelm_checkpoints, generate_series(0, length(file) / 2097152) n;
+    ALTER TABLE oeelm_checkpoints ADD memory bigint; -- the bytes that a node needs for the model
+    UPDATE oeelm_checkpoints SET memory = length(file), file = '';
+    ALTER TABLE oeelm_checkpoints DROP file;
+
+    INSERT INTO oeelm_copies (damage, part, number, data)
+    SELECT id, 'head', 1, head FROM oeelm_damaged WHERE head IS NOT NULL
+    UNION ALL SELECT id, 'file', n, substring(file FROM n * 2097152 + 1 FOR 2097152)
+        FROM oeelm_damaged, generate_series(0, length(file) / 2097152) n
+    UNION ALL SELECT id, 'journal', n, entries
+        FROM oeelm_damaged, unnest(journal) WITH ORDINALITY AS rows (entries, n);
+    UPDATE oeelm_damaged SET head = NULL, file = NULL, journal = NULL;
+    ALTER TABLE oeelm_damaged DROP head, DROP file, DROP journal;
+    """,
 ]
 
 # Nodes that start together take turns, and only the first finds anything to do.

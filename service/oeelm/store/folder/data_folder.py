@@ -2,18 +2,26 @@
 
 import asyncio
 import logging
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from oeelm.store.contents import Contents, DamageError
+from oeelm.store.contents import LOADER_REFUSED, Contents, DamageError
 from oeelm.store.folder import files
 from oeelm.store.folder.journal import segments
 from oeelm.store.folder.layout import Layout
+from oeelm.store.folder.versions import VersionFolders
 from oeelm.store.folder.writer import FolderWriter
-from oeelm.store.storage import Damage, Storage, not_found, reason
-from oeelm_client.errors import StorageError
+from oeelm.store.storage import Damage, Storage, is_name, not_found, reason
+from oeelm.store.versions import RECOVERED
+from oeelm_client.core.errors import OeelmError, StorageError
+from oeelm_client.wire.versions import Deleted, Version
 
 log = logging.getLogger("oeelm")
+
+T = TypeVar("T")
 
 _CHECK_SECONDS = 5.0  # between looks at the files of idle models; a sync looks at its own
 
@@ -23,8 +31,9 @@ class DataFolder(Storage):
 
     def __init__(self, path: Path) -> None:
         self.layout = Layout(path)
+        self._versions = VersionFolders(self.layout)
         self._writers: WeakValueDictionary[str, FolderWriter] = WeakValueDictionary()
-        self._found = set(self.layout.names())  # at the start
+        self._found: set[str] = set()  # at the start
         self._in_place: dict[str, Damage] = {}  # what could not be read, and was not moved
         self._checker: asyncio.Task[None] | None = None
 
@@ -38,7 +47,30 @@ class DataFolder(Storage):
 
     async def start(self) -> list[str]:
         self._checker = asyncio.create_task(self._check_forever())
-        return await self.names()
+        await asyncio.to_thread(self._recover)
+        self._found = set(await self.names())
+        return sorted(self._found)
+
+    def _recover(self) -> None:
+        """See `Storage.recover`. Here it is done before any client can take a name."""
+        for damage in self.layout.damaged()[::-1]:
+            if not damage.reason.startswith(LOADER_REFUSED):
+                continue
+            name, source = damage.name, Path(damage.path)
+            try:
+                contents = files.read_copy(source)
+                if (place := self.layout.path_of(name)).exists():
+                    kept = time.time(), contents.samples, RECOVERED, contents.checkpoint.generation
+                    self._versions.add(name, source, Version(0, *kept, 0))
+                    self.layout.remove(source)
+                    log.warning("An earlier model named %r opens again, as a version of it", name)
+                else:
+                    self.layout.mark_format()
+                    self.layout.move(source, place)
+                    (place / "reason.txt").unlink()
+                    log.warning("The model %r, which was kept aside, opens again", name)
+            except (DamageError, OSError, MemoryError, OeelmError) as error:
+                log.info("%s stays aside: %s", source, error)
 
     async def stop(self) -> None:
         if self._checker:
@@ -55,7 +87,7 @@ class DataFolder(Storage):
         return await asyncio.to_thread(self.layout.names)
 
     def writer(self, name: str) -> FolderWriter:
-        writer = self._writers[name] = FolderWriter(name, self.layout, 1, {})
+        writer = self._writers[name] = FolderWriter(name, self.layout, self._versions)
         return writer
 
     async def read(self, name: str) -> tuple[Contents, FolderWriter]:
@@ -101,7 +133,8 @@ class DataFolder(Storage):
             file.name: file.stat().st_size for file in (path / "checkpoint", *journal.values())
         }
         segment = max(contents.checkpoint.segment, max(segments(path), default=0) + 1)
-        writer = FolderWriter(name, self.layout, segment, sizes)
+        writer = FolderWriter(name, self.layout, self._versions)
+        writer.go_on_from(contents.entries, segment, sizes)
         writer.failure, writer.distrusted = damage, damage is not None
         return contents, writer
 
@@ -112,7 +145,7 @@ class DataFolder(Storage):
         if writer:
             writer.closed = True  # so that it does not miss its files
         try:
-            await asyncio.to_thread(self.layout.remove, name)
+            await asyncio.to_thread(self.layout.remove, self.layout.path_of(name))
         except OSError as error:
             if writer:
                 writer.closed = False
@@ -124,5 +157,38 @@ class DataFolder(Storage):
         self._writers.pop(name, None)
         self._in_place.pop(name, None)
 
+    async def versions(self, name: str) -> list[Version]:
+        if not is_name(name):
+            return []
+        return await _attempt(f"list the versions of {name!r}", self._versions.of, name)
+
+    async def read_version(self, name: str, id: int) -> Contents:
+        path = self._versions.path_of(name, id)
+        return await _attempt(f"read version {id} of {name!r}", files.read_copy, path)
+
+    async def drop_version(self, name: str, id: int) -> None:
+        await _attempt(f"remove version {id} of {name!r}", self._versions.drop, name, id)
+
+    async def purge(self, name: str) -> bool:
+        def purge() -> bool:
+            aside = [Path(damage.path) for damage in self.layout.damaged() if damage.name == name]
+            for path in aside:
+                self.layout.remove(path)
+            if has_versions := self.layout.versions_of(name).exists():
+                self._versions.drop(name)
+            return has_versions or bool(aside)
+
+        return is_name(name) and await _attempt(f"purge {name!r}", purge)
+
+    async def deleted(self) -> list[Deleted]:
+        return await _attempt("list the deleted models", self._versions.deleted)
+
     async def damaged(self) -> list[Damage]:
         return [*self._in_place.values(), *await asyncio.to_thread(self.layout.damaged)]
+
+
+async def _attempt(doing: str, job: Callable[..., T], *arguments: object) -> T:
+    try:
+        return await asyncio.to_thread(job, *arguments)
+    except OSError as error:
+        raise StorageError(f"cannot {doing}: {reason(error)}") from None

@@ -2,7 +2,7 @@
 
     checkpoint   two records: a `Checkpoint`, then the model's file
     journal-N    a segment of the journal, with a record for each entry
-    length       how many entries the journal has had at least
+    length       how many entries were synced at least
 
 A crash may cut the journal's last record short, so the journal alone cannot show that its end is
 missing. `length` can. It is never synced and may lag or be absent, since it is only a lower bound.
@@ -16,7 +16,7 @@ from pathlib import Path
 from oeelm.model import Snapshot
 from oeelm.store.contents import Checkpoint, Contents, DamageError, encode
 from oeelm.store.folder.journal import segments
-from oeelm.store.folder.records import header_for, read_records, write_atomically
+from oeelm.store.folder.records import header_for, read_records, sync_folder, write_atomically
 
 _LENGTH = struct.Struct("<Q")
 
@@ -35,7 +35,7 @@ def write_checkpoint(folder: Path, checkpoint: Checkpoint, snapshot: Snapshot) -
 
 def read_checkpoint(folder: Path) -> Contents:
     try:
-        records = list(read_records(folder / "checkpoint"))
+        records = list(read_records(folder / "checkpoint", appended=False))
     except FileNotFoundError as error:
         raise DamageError(str(error)) from None
     if len(records) != 2:
@@ -55,8 +55,18 @@ def read_journal(folder: Path, contents: Contents) -> None:
         with suppress(OSError), path.open("rb") as file:
             os.fsync(file.fileno())  # a killed server had not yet
         contents.extend(read_records(path), path.name)
+    with suppress(OSError):
+        sync_folder(folder)
     if (missing := _read_length(folder) - contents.entries) > 0:
         raise DamageError(f"the journal's end is missing, with at least {missing} entries")
+
+
+def read_copy(folder: Path) -> Contents:
+    """The checkpoint, and as much of the journal as is whole."""
+    contents = read_checkpoint(folder)
+    with suppress(DamageError):
+        read_journal(folder, contents)
+    return contents
 
 
 def write_length(folder: Path, entries: int) -> None:

@@ -2,6 +2,7 @@
 
     format                     the number of this layout, and of the newest files that it may hold
     models/NAME.HASH/          a checkpoint and the journal after it
+    versions/NAME.HASH/ID/     an earlier copy of those
     damaged/NAME.TIME.RANDOM/  what could not be read, with the reason
 
 The hash of the name keeps `Arm` and `arm` apart on a file system that ignores case.
@@ -20,17 +21,23 @@ from pathlib import Path
 
 from oeelm.store.folder.records import sync_folder, write_atomically
 from oeelm.store.storage import Damage
-from oeelm_client.errors import StorageError
-from oeelm_client.frames import check_name
+from oeelm_client.core.errors import StorageError
+from oeelm_client.wire.frames import check_name
 
 # Raise it whenever an older version could misread what is written. That version then refuses the
 # whole folder at its start, where otherwise it would take good files for damaged ones.
-FORMAT = 2
-_LEFTOVER = ".leftover"  # a model that was half created or half deleted
+FORMAT = 3
+_LEFTOVER = ".leftover"  # a model or a version that was half created or half deleted
 
 
 def _folder_name(name: str) -> str:
     return f"{name}.{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}"
+
+
+def _names_in(folder: Path) -> list[str]:
+    """Files of any other name are not ours, and are left alone."""
+    found = ((path.stem, path.name) for path in folder.glob("*.*"))
+    return sorted(name for name, whole in found if whole == _folder_name(name))
 
 
 class Layout:
@@ -39,6 +46,7 @@ class Layout:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._models = self.path / "models"
+        self._versions = self.path / "versions"
         self._damaged = self.path / "damaged"
         self._mending = threading.RLock()
         try:
@@ -101,38 +109,49 @@ class Layout:
             self.mark_format()
 
     def names(self) -> list[str]:
-        """The stored models. Files of any other name are not ours, and are left alone."""
-        found = ((path.stem, path.name) for path in self._models.glob("*.*"))
-        return sorted(name for name, folder in found if folder == _folder_name(name))
+        """The stored models."""
+        return _names_in(self._models)
+
+    def names_with_versions(self) -> list[str]:
+        return _names_in(self._versions)
 
     def path_of(self, name: str) -> Path:
         check_name(name)
         return self._models / _folder_name(name)
 
+    def versions_of(self, name: str) -> Path:
+        return self._versions / self.path_of(name).name
+
     @contextmanager
-    def creating(self, name: str) -> Iterator[Path]:
-        """A folder to fill. It becomes the model's whole, or not at all."""
+    def creating(self, target: Path) -> Iterator[Path]:
+        """A folder to fill. It becomes `target` whole, or not at all."""
         self._mend()
         draft = self._leftover()
         try:
             draft.mkdir(parents=True)
             yield draft
-            draft.rename(self.path_of(name))
-            try:
-                sync_folder(self._models)
-                sync_folder(self.path)
-            except OSError:
-                self.path_of(name).rename(draft)
-                raise
+            self.move(draft, target)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def remove(self, name: str) -> None:
+    def move(self, source: Path, target: Path) -> None:
+        """Give a folder its place for good, or leave it where it is."""
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.rename(target)
+        try:
+            for parent in target.relative_to(self.path).parents:
+                sync_folder(self.path / parent)
+        except OSError:
+            target.rename(source)
+            raise
+
+    def remove(self, folder: Path) -> None:
+        """It goes whole, or not at all."""
         leftover = self._leftover()
         with suppress(FileNotFoundError):  # an earlier attempt got this far, or it has vanished
-            self.path_of(name).rename(leftover)
+            folder.rename(leftover)
         with suppress(FileNotFoundError):
-            sync_folder(self._models)
+            sync_folder(folder.parent)
         shutil.rmtree(leftover, ignore_errors=True)
 
     def _leftover(self) -> Path:

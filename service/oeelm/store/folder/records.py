@@ -13,6 +13,7 @@ from oeelm.store.contents import DamageError
 
 _HEADER = struct.Struct("<III")
 _ALL_BITS = 0xFFFFFFFF
+_SECTOR = 512  # bytes that a disk writes whole
 
 
 def header_for(*payload: bytes | memoryview) -> bytes:
@@ -22,11 +23,12 @@ def header_for(*payload: bytes | memoryview) -> bytes:
     return _HEADER.pack(length, length ^ _ALL_BITS, checksum)
 
 
-def read_records(path: Path) -> Iterator[bytes]:
+def read_records(path: Path, appended: bool = True) -> Iterator[bytes]:
     """The payloads of a file, in order.
 
-    A crash can leave the last record cut short, or zeros in its place: that ends the file.
-    Anything else raises `DamageError`, after the records before it.
+    A crash can leave the last record cut short, and a power cut zeros in place of the last sectors
+    that were `appended`: that ends the file. Anything else raises `DamageError`, after the
+    records before it.
     """
     with path.open("rb") as file:
         while len(header := file.read(_HEADER.size)) == _HEADER.size:
@@ -39,7 +41,9 @@ def read_records(path: Path) -> Iterator[bytes]:
                 if zlib.crc32(payload) == checksum:
                     yield payload
                     continue
-            elif not (header + file.read()).strip(b"\0"):
+            last_sector = (file.tell() - 1) // _SECTOR * _SECTOR
+            file.seek(max(start, last_sector))
+            if appended and not file.read().strip(b"\0"):
                 return
             raise DamageError(f"{path.name} fails its checksum at byte {start}")
 

@@ -25,57 +25,65 @@ export const token = {
 export const modelPath = (name) => `v1/models/${encodeURIComponent(name)}`;
 
 /**
- * @template Result
- * @param {string} path
- * @param {RequestInit} options
- * @param {(response: Response) => Promise<Result>} read
+ * @typedef {object} Options
+ * @property {object} [body] a file, or anything for JSON
+ * @property {AbortSignal} [signal]
+ * @property {number} [timeout] in milliseconds
+ * @property {(share: number) => void} [onProgress] how much of a file has been sent
  */
-async function request(path, options, read) {
-  const secret = token.get();
-  /** @type {HeadersInit} */
-  const headers = secret ? { Authorization: `Bearer ${secret}` } : {};
-  try {
-    const response = await fetch(path, { ...options, headers, cache: "no-store" });
-    if (response.ok) return await read(response);
-    throw new Refusal(response.status, await reason(response));
-  } catch (error) {
-    throw error instanceof Refusal ? error : new Refusal(0, "The server does not answer");
-  }
+
+/**
+ * The body of a successful reply. It is no `fetch`, which cannot tell how far an upload has come.
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} options
+ * @returns {Promise<Blob>}
+ */
+export function request(method, path, { body, signal, timeout = 0, onProgress } = {}) {
+  return new Promise((resolve, reject) => {
+    const sent = Object.assign(new XMLHttpRequest(), { responseType: "blob", timeout });
+    sent.open(method, path);
+    sent.setRequestHeader("Cache-Control", "no-cache, no-store");
+    if (token.get()) sent.setRequestHeader("Authorization", `Bearer ${token.get()}`);
+    if (onProgress) sent.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    signal?.addEventListener("abort", () => sent.abort());
+    sent.onloadend = async () => {
+      if (sent.status >= 200 && sent.status < 300) resolve(sent.response);
+      else reject(new Refusal(sent.status, await reason(sent, method)));
+    };
+    sent.send(body instanceof Blob ? body : JSON.stringify(body));
+    if (signal?.aborted) sent.abort();
+  });
 }
 
 /**
  * A proxy's own error page is HTML, of which only the status is worth showing.
- * @param {Response} response
- */
-async function reason(response) {
-  const type = response.headers.get("Content-Type") ?? "";
-  const fallback = `The server is not available (HTTP ${response.status})`;
-  if (type.includes("json")) return (await response.json()).message ?? fallback;
-  return (type.includes("text/plain") && (await response.text()).trim()) || fallback;
-}
-
-/**
- * A question, by POST if it has a body.
- * @param {string} path
- * @param {object} [body]
- */
-export function ask(path, body) {
-  const options = body ? { method: "POST", body: JSON.stringify(body) } : {};
-  const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
-  return request(path, { ...options, signal }, (response) => response.json());
-}
-
-/**
+ * @param {{status: number, response: Blob}} reply
  * @param {string} method
- * @param {string} path
- * @param {object} [body] a file, or anything for JSON
  */
-export async function change(method, path, body) {
-  const sent = body instanceof Blob ? body : JSON.stringify(body);
-  await request(path, { method, body: sent }, (response) => response.text());
+async function reason({ status, response }, method) {
+  const doubt = method === "GET" ? "" : ", so it is not known whether this was done";
+  if (!status) return `The server does not answer${doubt}`;
+  const text = (await response.text()).trim();
+  const fallback = `The server is not available (HTTP ${status})`;
+  if (response.type.includes("json") && text) return JSON.parse(text).message ?? fallback;
+  return (response.type.includes("text/plain") && text) || fallback;
 }
 
 /** @param {string} path */
-export function fetchFile(path) {
-  return request(path, {}, (response) => response.blob());
+export async function ask(path) {
+  return JSON.parse(await (await request("GET", path, { timeout: READ_TIMEOUT_MS })).text());
+}
+
+/**
+ * @param {string} name
+ * @returns {Promise<Description | null>} null if there is no such model
+ */
+export async function findModel(name) {
+  try {
+    return await ask(modelPath(name));
+  } catch (error) {
+    if (error instanceof Refusal && error.status === 404) return null;
+    throw error;
+  }
 }

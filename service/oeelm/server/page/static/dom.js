@@ -19,10 +19,24 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @param {string} label @param {() => void} onClick @param {string} style */
-export function button(label, onClick, style = "") {
+/**
+ * @param {string} label
+ * @param {(event: MouseEvent) => void} onClick
+ * @param {string} style
+ * @param {string} [name] for a screen reader, if the label alone does not say what it does
+ */
+export function button(label, onClick, style = "", name) {
   const element = el("button", { type: "button", class: style }, label);
+  element.ariaLabel = name ?? null;
   element.addEventListener("click", onClick);
+  return element;
+}
+
+/** @param {string} label @param {Record<string, string>} options @param {string} chosen */
+export function select(label, options, chosen) {
+  const entries = Object.entries(options).map(([value, text]) => el("option", { value }, text));
+  const element = el("select", { "aria-label": label }, ...entries);
+  element.value = chosen;
   return element;
 }
 
@@ -33,6 +47,15 @@ export function button(label, onClick, style = "") {
  */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * A name that wraps after its separators. Names are never cut: long ones differ at either end, or
+ * in the middle.
+ * @param {string} name
+ */
+export function breakable(name) {
+  return name.split(/(?<=[_/.])/).flatMap((part, index) => (index ? [el("wbr"), part] : [part]));
 }
 
 /** @param {string} title @param {string} hint @param {(Node | string)[]} content */

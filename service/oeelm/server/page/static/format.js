@@ -4,6 +4,7 @@ export const NONE = "–";
 
 const COUNT = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
 
 /** @param {number} value */
@@ -47,7 +48,17 @@ export function duration(seconds) {
 }
 
 /** @param {number} time in Unix seconds */
-export const clock = (time) => (Number.isFinite(time) ? CLOCK.format(1000 * time) : "");
+const isToday = (time) => new Date(1000 * time).toDateString() === new Date().toDateString();
+
+/**
+ * Short enough for an axis: another day than today takes the place of the seconds.
+ * @param {number} time in Unix seconds
+ */
+export function clock(time) {
+  if (!Number.isFinite(time)) return "";
+  const ofDay = CLOCK.format(1000 * time);
+  return isToday(time) ? ofDay : `${DAY.format(1000 * time)} ${ofDay.slice(0, 5)}`;
+}
 
 /** @param {number} time in Unix seconds */
 export const ago = (time) => `${duration(Date.now() / 1000 - time)} ago`;
@@ -56,10 +67,24 @@ export const ago = (time) => `${duration(Date.now() / 1000 - time)} ago`;
  * The time of day, with the date unless that is today's.
  * @param {number} time in Unix seconds
  */
-export function moment(time) {
-  const today = new Date(1000 * time).toDateString() === new Date().toDateString();
-  return (today ? CLOCK : DATE).format(1000 * time);
-}
+export const moment = (time) => (isToday(time) ? CLOCK : DATE).format(1000 * time);
+
+/** @param {number} time in Unix seconds */
+export const when = (time) => `${moment(time)}, ${ago(time)}`;
 
 /** @param {number} number @param {string | null | undefined} name */
 export const bodyName = (number, name) => name ?? `Body ${number}`;
+
+/** @param {number} value @param {(value: number) => number} round */
+export function gain(value, round = Math.round) {
+  return Number.isFinite(value) ? (round(100 * value) / 100).toFixed(2) : NONE;
+}
+
+/**
+ * Rounded down, since 1.00 would claim an alarm.
+ * @param {number} value
+ */
+export const score = (value) => (value >= 10 ? count(value) : gain(value, Math.floor));
+
+/** @param {string} words which may lack their full stop */
+export const sentence = (words) => words.replace(/\.?$/, ".");

@@ -26,12 +26,16 @@ function open(place) {
 }
 
 function route() {
-  const [, name, query] = location.hash.match(/^#\/models\/(\w[\w.-]*)(?:\?(.*))?$/) ?? [];
-  if (name) showModel(byId("view"), name, new URLSearchParams(query), open(name));
-  else showOverview(byId("view"), open(""));
+  const [, name, search] = location.hash.match(/^#\/(?:models\/(\w[\w.-]*))?(?:\?(.*))?$/) ?? [];
+  const query = new URLSearchParams(search);
+  if (name) showModel(byId("view"), name, query, open(name));
+  else showOverview(byId("view"), query, open(""));
 }
 
-window.addEventListener("hashchange", () => {
+history.scrollRestoration = "manual"; // the list does it, once it has its rows
+window.addEventListener("hashchange", ({ oldURL }) => {
+  const { hash: left } = new URL(oldURL);
+  if (!left.startsWith("#/models/")) byId("list").setAttribute("href", left || "#/");
   route();
   byId("view").focus({ preventScroll: true });
   window.scrollTo(0, 0);

@@ -3,28 +3,29 @@
 // Each request takes the server's attention from the robots for a moment, so the page asks seldom,
 // and only for what is new or in sight.
 
-import { ask, modelPath, Refusal } from "./api.js";
-import { channelsPanel } from "./channels.js";
+import { ask, findModel, modelPath } from "./api.js";
+import { Scene } from "./charts/scene.js";
+import { stepButton } from "./dialog.js";
 import { button, el, setText } from "./dom.js";
-import { errorsPanel } from "./errors.js";
-import { bodiesPanel, eventsPanel } from "./events.js";
-import { featuresPanels } from "./features.js";
-import { horizonPanel } from "./horizon.js";
 import * as operations from "./operations.js";
-import { poll, withConnectionShown } from "./poll.js";
-import { Recording } from "./recording.js";
-import { signalsPanel } from "./signals.js";
-import { summary } from "./summary.js";
+import { channelsPanel } from "./panels/channels.js";
+import { bodiesPanel, eventsPanel } from "./panels/events.js";
+import { featuresPanels } from "./panels/features.js";
+import { healthPanel } from "./panels/health.js";
+import { historyPanel } from "./panels/history.js";
+import { horizonPanel } from "./panels/horizon.js";
+import { signalsPanel } from "./panels/signals.js";
+import { summary } from "./panels/summary.js";
+import { versionsPanel } from "./panels/versions.js";
+import { poll, pollInSight, withConnectionShown } from "./poll.js";
+import { upload } from "./upload.js";
 
 // A request takes about a millisecond, which a fast robot would feel: it is asked about less often.
 const FAST_HZ = 400;
 const [STATUS_MS, FAST_STATUS_MS] = [1000, 2000];
 const [TRACE_MS, FAST_TRACE_MS] = [200, 600];
-const ERRORS_MS = 1500; // between two drawings of the error over time, which moves slowly
-const BODIES_MS = 5000;
-const HORIZON_MS = 5000;
+const LISTS_MS = 5000; // of bodies, events and versions
 const FEATURES_MS = 30_000;
-const AROUND_EVENT = 150; // samples
 
 /**
  * The view is built anew for each generation, since an upload may bring other channels.
@@ -35,33 +36,40 @@ const AROUND_EVENT = 150; // samples
  */
 export function showModel(view, name, query, signal) {
   let built = new AbortController();
-  /** @type {{model: Description, update(model: Description): void} | null} */
-  let shown = null;
+  /** @type {Description | null | undefined} null if there is no such model */
+  let shown;
+  let update = (/** @type {Description} */ _model) => {};
+  let changes = 0; // that the operator has made
   signal.addEventListener("abort", () => built.abort());
+
+  /** @param {Description | null} model */
+  function show(model) {
+    if (signal.aborted) return;
+    const rewound = model && shown && model.observed < shown.observed;
+    if (shown === undefined || shown?.generation !== model?.generation || rewound) {
+      built.abort();
+      built = new AbortController();
+      if (model) update = build(view, model, query, built.signal, changed);
+      else showAbsence(view, name, built.signal, changed);
+    }
+    shown = model;
+    if (model) update(model);
+  }
+
+  /** @param {Description} [model] as the change has left it */
+  function changed(model) {
+    changes++;
+    if (model) show(model);
+    refresh();
+  }
 
   const refresh = poll(
     signal,
-    () => (shown && isFast(shown.model) ? FAST_STATUS_MS : STATUS_MS),
+    () => (shown && isFast(shown) ? FAST_STATUS_MS : STATUS_MS),
     async () => {
-      /** @type {Description | Refusal} */
-      const model = await withConnectionShown(ask(modelPath(name))).catch((error) => {
-        if (error instanceof Refusal && error.status === 404) return error;
-        throw error;
-      });
-      if (signal.aborted) return;
-      if (model instanceof Refusal) {
-        if (shown || !view.hasChildNodes()) view.replaceChildren(absent(model.message));
-        built.abort();
-        shown = null;
-        return;
-      }
-      if (shown?.model.generation !== model.generation || model.observed < shown.model.observed) {
-        built.abort();
-        built = new AbortController();
-        shown = { model, update: build(view, model, query, built.signal, refresh) };
-      }
-      shown.model = model;
-      shown.update(model);
+      const before = changes;
+      const model = await withConnectionShown(findModel(name));
+      if (changes === before) show(model); // an answer from before a change would seem to undo it
     },
   );
 }
@@ -69,149 +77,140 @@ export function showModel(view, name, query, signal) {
 /** @param {Description} model */
 const isFast = (model) => model.samples_per_second > FAST_HZ;
 
-/** @param {string} words */
-function absent(words) {
-  return el(
-    "section",
-    { class: "panel card" },
-    el("h1", {}, "No such model"),
-    el("p", {}, `The server says: ${words}. It will appear here if a robot creates it.`),
-    el("a", { href: "#/" }, "See all models"),
+/**
+ * A model that was deleted still has its versions.
+ * @param {HTMLElement} view
+ * @param {string} name
+ * @param {AbortSignal} signal
+ * @param {() => void} changed
+ */
+function showAbsence(view, name, signal, changed) {
+  const versions = versionsPanel(name, (one) => operations.restore(name, one, null, changed));
+  versions.element.hidden = true;
+  poll(
+    signal,
+    () => LISTS_MS,
+    async () => {
+      versions.element.hidden = !(await versions.refresh().catch(() => false));
+    },
+  );
+  view.replaceChildren(
+    el(
+      "section",
+      { class: "panel card" },
+      el("h1", {}, "No such model"),
+      el(
+        "p",
+        {},
+        `The server has no model named ${name}. It will show here if a robot creates it.`,
+      ),
+      versions.element,
+      el("a", { href: "#/" }, "See all models"),
+    ),
   );
 }
 
 /**
  * Returns the function that shows a newer description.
  * @param {HTMLElement} view
- * @param {Description} model
+ * @param {Description} first
  * @param {URLSearchParams} query
  * @param {AbortSignal} signal
- * @param {() => void} refreshStatus
+ * @param {(model?: Description) => void} refreshStatus
  */
-function build(view, model, query, signal, refreshStatus) {
-  const { name } = model;
+function build(view, first, query, signal, refreshStatus) {
+  const { name } = first;
   const path = modelPath(name);
-  /** @type {import("./timeline.js").Scene} */
-  const live = { model, recording: new Recording(), events: [], bodies: [] };
-  /** @type {Recording | null} what the charts show while the view is paused */
-  let paused = null;
-  const scene = () => ({ ...live, recording: paused ?? live.recording });
+  const scene = new Scene(first, drawCharts);
 
   const top = summary();
-  const channels = channelsPanel(model, query, () => {
+  const channels = channelsPanel(first, query, () => {
     refreshTrace();
-    horizon.draw();
+    signals.draw();
   });
-  const errors = errorsPanel(signal, scene, pause);
-  const signals = signalsPanel(signal, scene, channels.picked, pause);
-  const horizon = horizonPanel(signal, model, channels.picked);
+  const health = healthPanel(scene, {
+    firstReading: () => history.firstReading(),
+    onPick: drawCharts,
+    setBaseline: () => operations.setBaseline(scene.model, changed),
+  });
+  const history = historyPanel(signal, scene, health.picked);
+  const signals = signalsPanel(signal, scene, channels.picked);
+  const horizon = horizonPanel(signal);
   const features = featuresPanels(name);
-  const placeOf = (/** @type {ModelEvent} */ event) => live.recording.placeOf(event.onset, model);
-  const events = eventsPanel(
-    (event) => placeOf(event) >= live.recording.readings.sample[0],
-    zoomTo,
-  );
+  const events = eventsPanel(scene, (event) => {
+    scene.show(event);
+    history.element.scrollIntoView({ block: "nearest" });
+  });
   const bodies = bodiesPanel(
-    () => operations.setBody(name, live.bodies, changed),
+    () => operations.setBody(name, scene.bodies, changed),
     (body) => operations.renameBody(name, body, changed),
   );
-  const learning = button("", () => operations.setLearning(name, !model.learning, changed));
-  const pauseView = button("Pause view", () => (paused ? resume() : pause()));
+  const versions = versionsPanel(name, (one) =>
+    operations.restore(name, one, scene.model, changed),
+  );
+  const pauseView = button("Pause view", () => (scene.paused ? scene.resume() : scene.pause()));
+  const learning = stepButton("", async () => {
+    refreshStatus(await operations.setLearning(name, !scene.model.learning));
+  });
 
   function changed() {
     refreshStatus();
-    refreshBodies();
+    refreshLists();
   }
 
-  function pause() {
-    paused ??= live.recording.copy();
-    setText(pauseView, "Back to live");
-    pauseView.className = "primary";
-  }
-
-  function resume() {
-    paused = null;
-    setText(pauseView, "Pause view");
-    pauseView.className = "";
-    errors.timeline.zoom(null);
-    signals.timeline.zoom(null);
-  }
-
-  /**
-   * The samples themselves are kept for less long than the errors.
-   * @param {ModelEvent} event
-   */
-  function zoomTo(event) {
-    paused = live.recording.copy();
-    const [at, [first]] = [placeOf(event), paused.series.values()];
-    const around = (/** @type {number} */ samples) =>
-      /** @type {[number, number]} */ ([Math.max(at - samples, 0), at + samples]);
-    errors.timeline.zoom(around(10 * AROUND_EVENT));
-    signals.timeline.zoom(first && at >= first.sample[0] ? around(AROUND_EVENT) : null);
-    errors.element.scrollIntoView({ block: "nearest" });
+  function drawCharts() {
+    setText(pauseView, scene.paused ? "Back to live" : "Pause view");
+    pauseView.className = scene.paused ? "primary" : "";
+    history.draw();
+    signals.draw();
   }
 
   const refreshTrace = poll(
     signal,
-    () => (isFast(model) ? FAST_TRACE_MS : TRACE_MS),
+    () => (isFast(scene.model) ? FAST_TRACE_MS : TRACE_MS),
     async () => {
+      const { live } = scene;
       const picked = channels.picked();
-      const [before, after] = [live.recording.observed, live.recording.after(picked)];
-      const repicked = picked.length !== live.recording.series.size || after !== before;
+      const [after, lastReading] = [live.after(picked), live.readings.sample.at(-1)];
+      const repicked = picked.length !== live.series.size || !after;
       const wanted = picked.map((channel) => ["channel", channel]);
-      const search = new URLSearchParams([["after", `${after}`], ...wanted]);
-      const hadLatest = live.recording.latest !== null;
-      live.recording.add(await ask(`${path}/trace?${search}`));
-      for (const [channel, series] of live.recording.series) {
-        if (paused && !paused.series.has(channel))
-          paused.series.set(channel, structuredClone(series));
-      }
-      if (repicked || (!paused && live.recording.observed !== before)) signals.draw();
-      if (!before) errors.draw();
-      if (!hadLatest && live.recording.latest) refreshHorizon();
+      /** @type {Traced} */
+      const trace = await ask(
+        `${path}/trace?${new URLSearchParams([["after", `${after}`], ...wanted])}`,
+      );
+      scene.add(trace, after);
+      if (repicked || (!scene.paused && live.observed !== after)) signals.draw();
+      if (!repicked && live.readings.sample.at(-1) === lastReading) return;
+      history.draw();
+      horizon.update(trace.horizon);
+      top.showHorizon(trace.horizon);
+      showStatus();
     },
   );
 
-  let errorsDrawnAt = 0; // a sample
-  poll(
+  const hasNewEvent = () => scene.model.last_event?.id !== scene.events.at(-1)?.id;
+  const refreshLists = poll(
     signal,
-    () => ERRORS_MS,
+    () => LISTS_MS,
     async () => {
-      if (scene().recording.observed !== errorsDrawnAt) errors.draw();
-      errorsDrawnAt = scene().recording.observed;
+      if (hasNewEvent()) scene.events = (await ask(`${path}/events`)).events;
+      scene.bodies = (await ask(`${path}/bodies`)).bodies;
+      events.update();
+      bodies.update(scene.bodies, scene.model.body);
+      drawCharts();
     },
   );
-
-  const refreshBodies = poll(
-    signal,
-    () => BODIES_MS,
-    async () => {
-      if (model.last_event?.id !== live.events.at(-1)?.id) {
-        live.events = (await ask(`${path}/events`)).events;
-      }
-      live.bodies = (await ask(`${path}/bodies`)).bodies;
-      events.update(live.events);
-      bodies.update(live.bodies, model.body);
-      errors.draw();
-      signals.draw();
-    },
-  );
-
-  const refreshHorizon = pollInSight(signal, horizon.element, HORIZON_MS, async () => {
-    const { latest } = scene().recording;
-    if (latest && !paused) await horizon.refresh(latest);
-    return latest !== null;
-  });
-  pollInSight(signal, features.inputs, FEATURES_MS, () => features.refresh().then(() => true));
+  pollInSight(signal, versions.element, LISTS_MS, versions.refresh);
+  pollInSight(signal, features.inputs, FEATURES_MS, features.refresh);
 
   const tools = el(
     "div",
     { class: "tools" },
     pauseView,
     learning,
-    button("Download", () => operations.download(name)),
-    button("Upload…", () => operations.upload(name, changed)),
-    button("Delete…", () => operations.remove(model, () => location.assign("#/")), "wary"),
+    stepButton("Download", () => operations.download(name)),
+    button("Upload…", () => upload(name, changed)),
+    button("Delete…", () => operations.remove(scene.model, () => location.assign("#/")), "wary"),
   );
   view.replaceChildren(
     el("div", { class: "title" }, el("h1", {}, name), ...top.verdict, tools),
@@ -219,46 +218,33 @@ function build(view, model, query, signal, refreshStatus) {
     el(
       "div",
       { class: "live" },
-      el("div", { class: "picker" }, channels.element),
-      el("div", { class: "charts" }, errors.element, signals.element),
-      el("div", { class: "happenings" }, events.element, bodies.element),
+      el("div", { class: "happenings" }, health.element, events.element),
+      el("div", { class: "charts" }, history.element, signals.element),
+      el("div", { class: "picker" }, channels.element, bodies.element),
     ),
-    el("div", { class: "insides" }, horizon.element, features.inputs, features.population),
+    el(
+      "div",
+      { class: "insides" },
+      horizon.element,
+      versions.element,
+      features.inputs,
+      features.population,
+    ),
   );
 
-  return (/** @type {Description} */ latest) => {
-    model = live.model = latest;
+  function showStatus() {
+    const { model } = scene;
     setText(learning, model.learning ? "Pause learning" : "Resume learning");
     top.update(model);
     channels.update(model);
-    events.update(live.events);
-    features.update(model, live.recording.readings);
-    if (model.last_event?.id !== live.events.at(-1)?.id) refreshBodies();
-  };
-}
+    health.update();
+    events.update();
+    features.update(model, scene.live.readings);
+  }
 
-/**
- * `poll` until the task says that it has something to show, and then only while that is in sight.
- * @param {AbortSignal} signal
- * @param {HTMLElement} element
- * @param {number} pause
- * @param {() => Promise<boolean>} task
- */
-function pollInSight(signal, element, pause, task) {
-  let inSight = false;
-  let done = false;
-  const refresh = poll(
-    signal,
-    () => pause,
-    async () => {
-      if (inSight || !done) done = await task();
-    },
-  );
-  const observer = new IntersectionObserver((entries) => {
-    inSight = entries[entries.length - 1].isIntersecting;
-    if (inSight) refresh();
-  });
-  observer.observe(element);
-  signal.addEventListener("abort", () => observer.disconnect());
-  return refresh;
+  return (/** @type {Description} */ latest) => {
+    scene.model = latest;
+    showStatus();
+    if (hasNewEvent()) refreshLists();
+  };
 }

@@ -1,19 +1,23 @@
 // What an operator does to a model. `done` is called after a change, to show its effect at once.
 
-import { ask, change, fetchFile, modelPath, Refusal } from "./api.js";
-import { attempt, field, openDialog, toast } from "./dialog.js";
+import { ask, modelPath, request } from "./api.js";
+import { field, openDialog, stepButton, toast } from "./dialog.js";
 import { el } from "./dom.js";
 import * as format from "./format.js";
+import { healthOf } from "./verdict.js";
 
 const DOWNLOAD_MS = 60_000; // for the browser to take a file, before its memory is freed
+const UNDONE = ["delete", "import", "restore"]; // the reasons for a copy from just before a step
 
-/** @param {string} name @param {boolean} learning @param {() => void} done */
-export function setLearning(name, learning, done) {
-  attempt(async () => {
-    await change("PATCH", modelPath(name), { learning });
-    toast(learning ? `${name} learns again` : `${name} has stopped learning, and still predicts`);
-    done();
-  });
+/**
+ * @param {string} name
+ * @param {boolean} learning
+ * @returns {Promise<Description>}
+ */
+export async function setLearning(name, learning) {
+  const reply = await request("PATCH", modelPath(name), { body: { learning } });
+  toast(learning ? `${name} learns again` : `${name} has stopped learning, and still predicts`);
+  return JSON.parse(await reply.text());
 }
 
 /** @param {string} name @param {RobotBody[]} bodies @param {() => void} done */
@@ -28,23 +32,42 @@ export function setBody(name, bodies, done) {
     verb: "Set body",
     fields: [field("Body", input), el("datalist", { id: "body-names" }, ...known)],
     async submit() {
-      await change("PUT", `${modelPath(name)}/body`, { name: input.value.trim() });
+      await request("PUT", `${modelPath(name)}/body`, { body: { name: input.value.trim() } });
       done();
     },
   });
 }
 
 /** @param {string} name @param {RobotBody} body @param {() => void} done */
-export function renameBody(name, body, done) {
-  const input = el("input", { required: "", value: body.name ?? "", autocomplete: "off" });
+export function renameBody(name, { number, name: old }, done) {
+  const input = el("input", { required: "", value: old ?? "", autocomplete: "off" });
   openDialog({
-    title: `Name body ${body.number}`,
+    title: `Name body ${number}`,
     text: "The model keeps a named body, and says its name when it returns.",
     verb: "Save",
     fields: [field("Name", input)],
     async submit() {
-      const named = { number: body.number, name: input.value.trim() };
-      await change("PUT", `${modelPath(name)}/body`, named);
+      const body = { number, name: input.value.trim() };
+      await request("PUT", `${modelPath(name)}/body`, { body });
+      done();
+    },
+  });
+}
+
+/** @param {Description} model @param {() => void} done */
+export function setBaseline(model, done) {
+  const [{ name }, health] = [model, healthOf(model)];
+  const changed = health.state === "changed";
+  openDialog({
+    title: "Take the robot as healthy?",
+    text:
+      "From now on it is compared with what it is now. Do this after a repair or a service." +
+      (changed ? ` This would no longer count as a fault: ${health.summary}` : ""),
+    verb: "Set baseline",
+    destructive: changed,
+    async submit() {
+      await request("PUT", `${modelPath(name)}/baseline`);
+      toast(`${name} has a new baseline`);
       done();
     },
   });
@@ -54,81 +77,81 @@ export function renameBody(name, body, done) {
  * A plain link could not carry the token.
  * @param {string} name
  */
-export function download(name) {
-  attempt(async () => {
-    const url = URL.createObjectURL(await fetchFile(`${modelPath(name)}/snapshot`));
-    el("a", { href: url, download: `${name}.oeelm` }).click();
-    setTimeout(() => URL.revokeObjectURL(url), DOWNLOAD_MS);
-  });
-}
-
-/** @param {string} suggested a name, or "" for the file's @param {() => void} done */
-export function upload(suggested, done) {
-  const file = el("input", { type: "file", required: "" });
-  const name = el("input", { required: "", value: suggested, autocomplete: "off" });
-  const fresh = el("input", { type: "checkbox" });
-  file.addEventListener("change", () => {
-    name.value ||= file.files?.[0]?.name.replace(/\.[^.]*$/, "") ?? "";
-  });
-  const forSister = "For a sister robot: the knowledge, without the counters and events";
-  openDialog({
-    title: "Upload a model",
-    text: "The file is one that was downloaded here, or saved by ForwardModel.save.",
-    verb: "Upload",
-    fields: [
-      field("File", file),
-      field("Model's name", name),
-      el("label", { class: "choice" }, fresh, forSister),
-    ],
-    async submit() {
-      const target = name.value.trim();
-      const path = `${modelPath(target)}/snapshot${fresh.checked ? "?fresh=true" : ""}`;
-      async function send() {
-        await change("PUT", path, file.files?.[0]);
-        toast(`${target} was uploaded`);
-        done();
-      }
-      const existing = await find(target);
-      if (!existing) return send();
-      openDialog({
-        title: `Replace ${target}?`,
-        text: `${loss(existing)} The file takes its place.`,
-        verb: "Replace",
-        destructive: true,
-        submit: send,
-      });
-    },
-  });
+export async function download(name) {
+  const url = URL.createObjectURL(await request("GET", `${modelPath(name)}/snapshot`));
+  el("a", { href: url, download: `${name}.oeelm` }).click();
+  setTimeout(() => URL.revokeObjectURL(url), DOWNLOAD_MS);
 }
 
 /** @param {Description} model @param {() => void} done */
 export function remove(model, done) {
+  const { name } = model;
   openDialog({
-    title: `Delete ${model.name}?`,
-    text: `${loss(model)} Download it first if you may want it back.`,
+    title: `Delete ${name}?`,
+    text: consequence(model),
     verb: "Delete",
     destructive: true,
     async submit() {
-      await change("DELETE", modelPath(model.name));
-      toast(`${model.name} was deleted`);
+      await request("DELETE", modelPath(name));
       done();
+      await offerUndo(model, `${name} was deleted`);
     },
   });
 }
 
-/** @param {Description} model */
-function loss(model) {
-  const learned = `What it has learned from ${format.counted(model.samples, "sample")} is lost`;
-  const streams = `, and ${format.counted(model.streams, "open stream")} will be ended`;
-  return `${learned}${model.streams ? streams : ""}.`;
+/**
+ * @param {string} name
+ * @param {Version} version
+ * @param {Description | null} present
+ * @param {() => void} done
+ */
+export function restore(name, { id, samples }, present, done) {
+  const then = `as it was after ${format.counted(samples, "sample")}`;
+  openDialog({
+    title: `Restore ${name}?`,
+    text: `The model will be ${then}. ${present ? consequence(present) : ""}`,
+    verb: "Restore",
+    destructive: present !== null,
+    async submit() {
+      await request("POST", `${modelPath(name)}/restore`, { body: { id } });
+      done();
+      if (present) await offerUndo(present, `${name} was restored`);
+      else toast(`${name} is back`);
+    },
+  });
 }
 
-/** @param {string} name @returns {Promise<Description | null>} */
-async function find(name) {
-  try {
-    return await ask(modelPath(name));
-  } catch (error) {
-    if (error instanceof Refusal && error.status === 404) return null;
-    throw error;
-  }
+/**
+ * @param {string} name
+ * @returns {Promise<Version[]>} the newest first
+ */
+export async function versionsOf(name) {
+  /** @type {{versions: Version[]}} */
+  const { versions } = await ask(`${modelPath(name)}/versions`);
+  return versions.toSorted((a, b) => b.id - a.id);
+}
+
+/**
+ * Says what was done, and offers the version that the server has just kept, if it has.
+ * @param {Description} model as it was before
+ * @param {string} words
+ */
+export async function offerUndo({ name, generation }, words) {
+  const versions = await versionsOf(name).catch(() => []); // the step itself has succeeded
+  const kept = versions.find((one) => one.generation === generation && UNDONE.includes(one.reason));
+  if (!kept) return toast(words);
+  const undo = stepButton("Undo", async () => {
+    await request("POST", `${modelPath(name)}/restore`, { body: { id: kept.id } });
+    toast(`${name} is back as it was`);
+  });
+  toast(words, "ok", undo);
+}
+
+/**
+ * What it means for a model to go.
+ * @param {Description} model
+ */
+export function consequence({ samples, streams }) {
+  const kept = `What it has learned from ${format.counted(samples, "sample")} is kept as a version`;
+  return `${kept}${streams ? `, and ${format.counted(streams, "open stream")} will be ended` : ""}.`;
 }

@@ -1,6 +1,7 @@
 // Repeats a request for as long as a view is open, and tells the user when the server has gone.
 
 import { Refusal } from "./api.js";
+import { forgetFailure } from "./dialog.js";
 import { byId, setText } from "./dom.js";
 import * as format from "./format.js";
 
@@ -42,6 +43,32 @@ export function poll(signal, pause, task) {
   return run;
 }
 
+/**
+ * `poll` until the task has succeeded once, and then only while the element is in sight.
+ * @param {AbortSignal} signal
+ * @param {HTMLElement} element
+ * @param {number} pause
+ * @param {() => Promise<unknown>} task
+ */
+export function pollInSight(signal, element, pause, task) {
+  let inSight = false;
+  let done = false;
+  const refresh = poll(
+    signal,
+    () => pause,
+    async () => {
+      if (inSight || !done) await task();
+      done = true;
+    },
+  );
+  const observer = new IntersectionObserver((entries) => {
+    inSight = entries[entries.length - 1].isIntersecting;
+    if (inSight) refresh();
+  });
+  observer.observe(element);
+  signal.addEventListener("abort", () => observer.disconnect());
+}
+
 let lastAnswer = Number.NaN;
 
 /**
@@ -56,7 +83,7 @@ export async function withConnectionShown(request) {
     return answer;
   } catch (error) {
     if (error instanceof Refusal) {
-      showOutage([401, 404].includes(error.status) ? null : error);
+      showOutage(error.status === 401 ? null : error);
       if (error.status === 401) window.dispatchEvent(new Event(UNAUTHORIZED));
     }
     throw error;
@@ -66,10 +93,11 @@ export async function withConnectionShown(request) {
 /** @param {Refusal | null} refusal */
 function showOutage(refusal) {
   if (!refusal) lastAnswer = Date.now() / 1000;
+  if (!refusal && document.body.classList.contains("stale")) forgetFailure();
   const stale = lastAnswer ? ` What you see is from ${format.moment(lastAnswer)}.` : "";
-  const words = refusal?.message.replace(/\.$/, "");
-  setText(byId("outage"), words ? `${words}.${stale} The page keeps trying.` : "");
+  const words = refusal && format.sentence(refusal.message);
+  setText(byId("outage"), words ? `${words}${stale} The page keeps trying.` : "");
   setText(byId("connection"), refusal ? "Disconnected" : "Connected");
-  byId("connection").className = `mark ${refusal ? "bad" : "good"}`;
+  byId("connection").className = `mark ${refusal ? "critical" : "ok"}`;
   document.body.classList.toggle("stale", refusal !== null);
 }

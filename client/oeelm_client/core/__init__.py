@@ -1,0 +1,1 @@
+"""What the server and the clients check and compute alike: channels, geometry, errors, files."""

@@ -1,0 +1,1 @@
+"""What crosses between a client and a server, declared once."""

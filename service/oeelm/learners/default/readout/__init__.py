@@ -1,0 +1,1 @@
+"""From the hidden layer to a prediction and its spread, by least squares."""

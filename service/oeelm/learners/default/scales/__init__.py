@@ -1,0 +1,1 @@
+"""Which samples the learner believes, and the units that it learns them in."""

@@ -1,0 +1,1 @@
+"""The hidden layer: its inputs, its features, and the gradient steps that refine them."""

@@ -1,0 +1,1 @@
+"""One reader for each format. `opening` chooses among them, by the `signatures` of files."""

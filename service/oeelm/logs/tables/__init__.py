@@ -1,0 +1,1 @@
+"""What all tables share: `cells` become numbers, and `rows` become signals."""

@@ -1,0 +1,1 @@
+"""The user's physics inside a model. `oeelm_client.physics` has its list of operations."""

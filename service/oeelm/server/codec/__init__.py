@@ -1,0 +1,1 @@
+"""Requests from bytes, and replies to bytes."""

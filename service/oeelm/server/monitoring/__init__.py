@@ -1,0 +1,1 @@
+"""What a server measures of its models, for Prometheus and the live page."""

@@ -1,0 +1,1 @@
+"""The WebSocket of a model: a frame in, a reply out, in order."""
