@@ -1,3 +1,4 @@
+import signal
 import socket
 
 import pytest
@@ -20,6 +21,20 @@ def test_a_clean_stop_tells_the_streams_and_leaves_nothing_to_replay(tmp_path):
         with stream(server, "arm", "run") as wire:
             assert (wire.hello["generation"], wire.hello["last_seq"]) == (generation, 20)
         assert snapshot(server, "arm") == in_process(20).to_bytes()
+
+
+@pytest.mark.parametrize("shortcut", [True, False])
+def test_a_stop_is_clean_when_a_stream_closes_at_the_same_moment(tmp_path, shortcut):
+    with Server(tmp_path / "data", shortcut=shortcut) as server:
+        create(server, "arm")
+        with stream(server, "arm", "run") as wire:
+            wire.ask(learn_frames(1)[0])
+            server.process.send_signal(signal.SIGSTOP)
+            wire.socket.socket.sendall(bytes([0x88, 0x80, 0, 0, 0, 0]))  # a masked close frame
+            server.process.send_signal(signal.SIGTERM)
+            server.process.send_signal(signal.SIGCONT)
+            assert server.process.wait(60) == 0, server.log
+        assert [path.name for path in server.data_dir.glob("models/*/*")] == ["checkpoint"]
 
 
 def test_a_second_server_on_the_same_folder_is_refused(server, tmp_path):

@@ -166,6 +166,17 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await self._service.store.prepare_to_stop()
+        await self._drop_closing_streams()
         await super().shutdown(sockets)
         await self._service.store.close()
         log.info("Stopped")
+
+    async def _drop_closing_streams(self) -> None:
+        """uvicorn would close a WebSocket again that its peer has just closed, and raise."""
+        connections = self.server_state.connections
+        while closing := [
+            c for c in connections if hasattr(c, "close_sent") and c.transport.is_closing()
+        ]:
+            for connection in closing:
+                connection.transport.abort()
+            await asyncio.sleep(0)
