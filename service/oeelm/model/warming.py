@@ -9,23 +9,34 @@ from contextlib import contextmanager
 import numpy as np
 from numba.core import event
 
+from oeelm.kernels.compiled import Floats
+from oeelm.learners.base import Learner
 from oeelm.model.learners import new_learner
 from oeelm.model.served import ServedModel
 from oeelm.model.spec import ModelSpec
 from oeelm_client.core.encoding import Encoding
 
-_LEARNERS = "default", "classic"
+# Each takes about a third of the compiler's time. The classic learner's model has no health.
+_PARTS = "update()", "create()", "exercise('classic')"
 
 
-class _Helper(event.Listener):  # type: ignore[misc]
-    """Starts a second process when Numba starts to compile, and so never on a later start."""
+class _Helpers(event.Listener):  # type: ignore[misc]
+    """Fills the cache when Numba first starts to compile, and so never on a later start."""
 
-    process: subprocess.Popen[bytes] | None = None
+    started = False
 
     def on_start(self, _: object) -> None:
-        if self.process is None:
-            code = "from oeelm.model.warming import exercise; exercise('default', learning=False)"
-            self.process = subprocess.Popen([sys.executable, "-Pc", code])
+        if self.started:
+            return
+        self.started = True
+        code = [f"from oeelm.model import warming; warming.{part}" for part in _PARTS]
+        helpers = [subprocess.Popen([sys.executable, "-Pc", line]) for line in code]
+        try:
+            for helper in helpers:
+                helper.wait()
+        finally:
+            for helper in helpers:
+                helper.kill()
 
     def on_end(self, _: object) -> None:
         pass
@@ -34,21 +45,12 @@ class _Helper(event.Listener):  # type: ignore[misc]
 def warm_up() -> None:
     """After this, no model waits for compilation.
 
-    Numba compiles on one core, and the learners' updates are half of its work. So on a first start,
-    a second process fills the cache with all that a paused model needs, which is the other half.
+    Numba compiles on one core, and keeps some hundred megabytes afterwards. So on a first start,
+    other processes compile side by side, and this one loads their results.
     """
-    helper = _Helper()
-    try:
-        with event.install_listener("numba:compile", helper):
-            for learner in _LEARNERS:
-                _update(learner)
-        if helper.process:
-            helper.process.wait()
-    finally:
-        if helper.process:
-            helper.process.kill()
-    for learner in _LEARNERS:
-        exercise(learner)
+    with event.install_listener("numba:compile", _Helpers()):
+        exercise("default")
+        exercise("classic")
 
 
 @contextmanager
@@ -72,18 +74,30 @@ def _small(learner: str) -> ModelSpec:
     return ModelSpec.parse({**sizes, "learner": learner, "missing": "predict"})
 
 
-@_no_collection()
-def _update(learner: str) -> None:
-    encoding = Encoding((spec := _small(learner)).channels())
+def _learner() -> tuple[Learner, Floats, Floats]:
+    encoding = Encoding((spec := _small("default")).channels())
     x, y = np.zeros((1, encoding.inputs)), np.zeros((1, encoding.outputs))
-    new_learner(spec, encoding).learn(x, y, y.copy(), np.zeros(1, np.bool_))
+    return new_learner(spec, encoding), x, y
 
 
 @_no_collection()
-def exercise(learner: str, learning: bool = True) -> None:
+def update() -> None:
+    learner, x, y = _learner()
+    learner.learn(x, y, y.copy(), np.zeros(1, np.bool_))
+
+
+@_no_collection()
+def create() -> None:
+    """The learner's queries and health. The kernels that follow are in the cache by then."""
+    learner, x, _ = _learner()
+    learner.predict(x), learner.network()
+    ServedModel.from_spec(_small("default"))
+
+
+@_no_collection()
+def exercise(learner: str) -> None:
     state, action = np.zeros(1), np.zeros(1)
     model = ServedModel.from_spec(_small(learner))
-    model.learning = learning
     model.learn(state, action, state)
     model.predict(state, action, return_std=True)
     model.rollout(state, [action])
