@@ -65,7 +65,7 @@ class Attached(Verbs):
     ) -> bool:
         """Copy a sample into the buffer, from where it is learned exactly once. Never waits.
 
-        It leaves with others within 50 ms, or as soon as any verb waits.
+        It leaves with others within 80 ms, or as soon as any verb waits.
 
         Returns `False`, and counts the sample in `dropped`, if the buffer is full. The error for a
         bad sample comes from `flush`. Raises only if the stream has ended for good.

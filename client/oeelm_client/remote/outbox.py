@@ -12,7 +12,7 @@ from oeelm_client.remote.tally import Tally
 from oeelm_client.wire.frames import Ack, Learn, LearnMany, Prediction, Request, Sync, Synced
 
 WINDOW = 1024  # frames on the wire without a reply
-BURST_SECONDS = 0.05  # for which samples that nobody waits for are gathered into one frame
+BURST_SECONDS = 0.08  # for which samples that nobody waits for are gathered into one frame
 _AT_ONCE = 16  # frames taken at a time, so that a backlog does not keep a control loop off the CPU
 
 
