@@ -63,10 +63,11 @@ def size(work: Workload) -> Iterator[Row]:
     rows, models = work.sized(10_000), 10
     with temporary_server() as (url, pid), Client(url) as client:
         resident = []
-        for index in range(models + 1):
+        for index in range(models + 3):
             client.model(f"robot{index}", **SPEC).learn_many(*work.batch(rows))
+            time.sleep(0.5)  # for its checkpoint
             resident.append(psutil.Process(pid).memory_info().rss / 1e6)
-    each = (resident[-1] - resident[0]) / models
+    each = (resident[-1] - resident[2]) / models  # the first ones also fill the server's buffers
     yield alone("A server with one model", resident[0], "{:.0f} MB")
     yield alone("Each of ten more models", each, "{:.1f} MB")
     file = work.warmed(ForwardModel(**SPEC)).to_bytes()

@@ -21,6 +21,23 @@ def work_on(p, full, factors, minus, x, product):
     return entries
 
 
+@njit
+def multiply_each(p, full, xs, products):
+    for i in range(len(full)):
+        for j in range(i):
+            triangle.put(p, j, i, full[i, j])
+    triangle.multiply_each(p, xs, products)
+
+
+def test_it_multiplies_several_vectors_at_once():
+    rng = np.random.default_rng(0)
+    full = rng.normal(size=(48, 48))
+    full += full.T
+    xs, products = rng.normal(size=(2, 5, 48)).astype(np.float32)
+    multiply_each(triangle.new_triangle(np.diag(full)), full, xs, products)
+    assert_allclose(products, xs @ full, atol=1e-4)
+
+
 @pytest.mark.parametrize("size", [16, 32, 80])
 def test_it_acts_as_the_full_matrix(size):
     rng = np.random.default_rng(0)

@@ -67,7 +67,8 @@ def test_a_channel_named_like_a_derived_input_keeps_its_own_weight():
 
 
 @pytest.mark.parametrize("settings", [{}, {"history": 4, "features": 300}, {"learner": "classic"}])
-def test_memory_is_known_in_advance(settings):
+def test_memory_is_known_in_advance(settings, monkeypatch):
+    monkeypatch.setattr("oeelm.kernels.simd._LARGE", 2**40)  # tracemalloc sees only the heap
     spec = ServedModel(**SATELLITE, **settings).spec
     tracemalloc.start()
     model = ServedModel.from_spec(spec)

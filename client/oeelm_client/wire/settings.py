@@ -91,6 +91,9 @@ class Settings:
     ramps: Annotated[int, Meta(ge=0, le=4096)] | None = setting(
         None, "Units of the layer below the features, if not the effort's."
     )
+    lags: Annotated[int, Meta(ge=1, le=12)] | None = setting(
+        None, "Places a channel for the past that history 'auto' chooses, if not the effort's."
+    )
     regime: Literal["fixed", "selection", "evolution"] = setting(
         "evolution", "Weak features are kept, or replaced by random or by bred ones."
     )

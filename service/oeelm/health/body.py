@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from oeelm.health.gains import FIRST_TRIAL
-from oeelm.health.probe import hold
 from oeelm.health.regression import HELD, NEWEST
 from oeelm.health.state import Robot, new_watch
 from oeelm.health.tuning import Tuning
@@ -61,7 +60,7 @@ class Body:
     def __init__(self, robot: Robot, learner: Learner, standing: Standing) -> None:
         self.standing = standing
         self.watch = Handle(new_watch(robot))
-        self.reference, self.candidate = hold(learner), hold(learner)
+        self.reference, self.candidate = learner.own_network(), learner.own_network()
         self.baseline: Baseline | None = None
 
     @property
@@ -69,7 +68,7 @@ class Body:
         return int(self.watch.state.age[0])
 
     def take_baseline(self, learner: Learner) -> None:
-        self.baseline = Baseline(hold(learner), Handle(new_wear(self.watch.state)))
+        self.baseline = Baseline(learner.own_network(), Handle(new_wear(self.watch.state)))
         self._copy_inverse(self.baseline.wear.state, NEWEST)
 
     def rebase(self, earlier: Baseline, tuning: Tuning) -> None:
@@ -118,7 +117,7 @@ class Body:
             watch.due[0] = age + _SOONEST
             watch.held[0] += _SOONEST
             return False
-        self.reference, self.candidate = self.candidate, hold(learner, self.reference)
+        self.reference, self.candidate = self.candidate, learner.own_network(self.reference)
         watch.due[0], watch.held[0] = age + min(max(age // 4, _SOONEST), tuning.renewal), 0
         return True
 
@@ -134,7 +133,7 @@ class Body:
 
     def catch_up(self, learner: Learner) -> None:
         """What the tests warn of is to be taken as it is."""
-        hold(learner, self.reference)
+        learner.own_network(self.reference)
         inverse = self.watch.state.inverse
         inverse.weights[HELD] = inverse.weights[NEWEST]
         self.forget_evidence()

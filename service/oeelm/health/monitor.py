@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oeelm.health import pushes, returns, watch, wear
-from oeelm.health.probe import NONE, Names, hold, predict
+from oeelm.health.probe import NONE, Names, predict
 from oeelm.health.roster import Roster
 from oeelm.health.state import new_robot
 from oeelm.health.tuning import Tuning
@@ -35,7 +35,7 @@ class Monitor:
         tuning: Tuning,
         guesses: int = 0,  # of a physics, among the inputs. See `Probe`
     ) -> None:
-        self._names, self._tuning, network = names, tuning, hold(learner)
+        self._names, self._tuning, network = names, tuning, learner.own_network()
         robot = Handle(new_robot(inputs, len(names.outputs), guesses, network.state, tuning))
         self.roster = roster = Roster(learner, robot, samples)
         self._verdicts = Verdicts(roster, names, tell)

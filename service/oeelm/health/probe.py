@@ -9,7 +9,6 @@ from oeelm.health.usual import LARGEST
 from oeelm.kernels.compiled import Floats, Ints, kernel, sample_kernel
 from oeelm.kernels.handle import Handle
 from oeelm.learners import packed
-from oeelm.learners.base import Learner
 from oeelm.learners.inputs import Inputs
 from oeelm.learners.packed import Packed, Space
 
@@ -60,13 +59,6 @@ def new_probe(inputs: Inputs, outputs: int, guesses: int, network: Packed) -> Pr
         np.ones(len(actions)),
         np.zeros(len(actions)),
     )
-
-
-def hold(learner: Learner, into: Handle[Packed] | None = None) -> Handle[Packed]:
-    """A copy of the network that `packed.evaluate` runs, for every row, as `predict` would."""
-    network = learner.own_network(into)
-    network.state.readouts[packed.STEADY] = network.state.readouts[packed.PLAIN]
-    return network
 
 
 @kernel

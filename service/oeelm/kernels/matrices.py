@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from oeelm.kernels.compiled import kernel
+from oeelm.kernels.compiled import inlined, kernel
 from oeelm.kernels.simd import fma, lane_count, load, prefetch, repeat, store, total
 
 Matrix = NDArray[Any]
@@ -121,9 +121,8 @@ def add_products(row: Matrix, a: Matrix, b: Matrix) -> None:
         store(row, k, fma(load(a, k, row), load(b, k, row), load(row, k, row)))
 
 
-@kernel
-def fetch(matrix: Matrix) -> None:
-    """Start to load a matrix into the cache, without waiting for it."""
-    for i in range(len(matrix)):
-        for k in range(0, matrix.shape[1], lane_count(matrix)):
-            prefetch(matrix[i], k)
+@inlined
+def fetch(vector: Matrix) -> None:
+    """Start to load a vector into the cache, without waiting for it."""
+    for k in range(0, len(vector), 64 // vector.itemsize):
+        prefetch(vector, k)

@@ -1,21 +1,26 @@
-"""Explicit vector instructions for kernels: 64 bytes of numbers, worked on at once.
+"""Explicit vector instructions for kernels: a register full of numbers, worked on at once.
 
 Left to itself the compiler keeps no block of a matrix in registers, and products run at a third
 of the speed. LLVM maps these operations to whatever vectors the processor has. Arrays are rows
 with no gaps, and nothing here checks a bound.
 """
 
+import mmap
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import DTypeLike, NDArray
 
-BLOCK = 16  # lanes of single precision; every row that is worked on is padded to a multiple
-_BYTES = 64
+BLOCK = 16  # singles in a cache line; every row that is worked on is padded to a multiple
+_LINE = 64  # bytes
+_LARGE = 2**19
+# With wider vectors than the processor has, a block's sums no longer fit into its registers.
+_BYTES = 64 if "+avx512f" in get_host_cpu_features() else 32
 
 
 def padded(length: int) -> int:
@@ -23,10 +28,16 @@ def padded(length: int) -> int:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no load straddles two."""
+    """Zeros that start on a cache line, so that no load straddles two.
+
+    A large array gets pages of its own, each only once it is written to. From the heap it would
+    take them all at once, and keep the freed space around it from going back to the system.
+    """
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _BYTES, np.uint8)
-    start = -raw.ctypes.data % _BYTES
+    if size >= _LARGE:
+        return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+    raw = np.zeros(size + _LINE, np.uint8)
+    start = -raw.ctypes.data % _LINE
     return raw[start : start + size].view(dtype).reshape(shape)
 
 

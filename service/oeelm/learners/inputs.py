@@ -16,7 +16,7 @@ class Inputs(NamedTuple):
 
     motors: range  # the action's places
     steps: int = 0  # of the past
-    choose_lags: bool = False  # whether the learner is to pick among the lags
+    places: int = 0  # a channel, for the lags that the learner is to pick; with 0 it sees all
     # How the present state's inputs move when the state is displaced by `d`, which has the outputs'
     # layout. A row `(j, k, other, sign)` adds `sign * d[k]` to input `j`, times the input `other`
     # unless that is -1.

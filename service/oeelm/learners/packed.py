@@ -156,9 +156,11 @@ def select(selection: Selection, direct: Floats, past: Floats | Singles, out: Fl
     for j in range(selection.direct):
         out[j] = direct[j]
     for j in range(len(selection.first)):
-        total = 0.0
-        for term in range(selection.terms[j]):
-            total += past[selection.first[j] + term * selection.stride]
+        at, terms = np.uint64(selection.first[j]), selection.terms[j]
+        total = np.float64(past[at]) if terms else 0.0
+        while (terms := terms - 1) > 0:  # most have one term, which a `for` is slow to set up for
+            at += np.uint64(selection.stride)
+            total += past[at]
         sums[j] = total
 
 
@@ -176,11 +178,11 @@ def saturate(value: float, low: float, high: float, slack: float) -> float:
 
 @kernel
 def evaluate(network: Packed, x: Floats, space: Space, changes: Floats) -> None:
-    """Fill `changes`: the first half of the rows by the plain network, the rest by the steady."""
+    """Fill `changes` by the plain network."""
     for b in range(len(x)):
         select(network.selection, x[b], x[b, network.selection.direct :], space.used)
         standardise(network, space.used, space.rows[b])
-    read_out(network, space, changes[: len(x)])
+    read_out(network, space, changes[: len(x)], len(x))
 
 
 @inlined
@@ -196,15 +198,14 @@ def standardise(network: Packed, used: Floats, row: Singles) -> None:
 
 
 @kernel
-def read_out(network: Packed, space: Space, changes: Floats) -> None:
-    """The rest of `evaluate`, once its rows are standardised."""
+def read_out(network: Packed, space: Space, changes: Floats, plain: int) -> None:
+    """Finish standardised rows: so many by the plain network, and the rest by the steady one."""
     count, softness = len(changes), network.softness[0]
     activate(network.ramps, network.weights, network.features, space.rows[:count], space.sums)
     if network.threshold:
         _step(network.features, space.rows[:count], space.sums.features)
-    half = count // 2
-    multiply_rows(space.rows, network.readouts[PLAIN], space.outputs[:half])
-    multiply_rows(space.rows[half:], network.readouts[STEADY], space.outputs[half:count])
+    multiply_rows(space.rows, network.readouts[PLAIN], space.outputs[:plain])
+    multiply_rows(space.rows[plain:], network.readouts[STEADY], space.outputs[plain:count])
     centre, scale = network.outputs[0], network.outputs[1]
     low, high = network.outputs[2], network.outputs[3]
     for b in range(count):

@@ -57,7 +57,7 @@ class Engine:
         self.counters = core.Counters(*np.zeros((5, 1), np.int64))
         self.monitor: Monitor | None = None  # the classic learner does not diagnose
         if self.learner.report is not None:
-            watched = inputs_of(encoding), Names(spec.action, sensors, encoding.units)
+            watched = inputs_of(spec, encoding), Names(spec.action, sensors, encoding.units)
             self.monitor = Monitor(
                 self.learner,
                 *watched,

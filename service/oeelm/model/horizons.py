@@ -78,14 +78,18 @@ def measured(record: Record, guess: Callable[[], Horizons], surprise: Floats) ->
 
 
 @inlined
-def _variance(
-    record: Record, step: int, k: int, rolled: Floats, distance: float, surprise: float
-) -> float:
-    """The square of what `Horizons.std` gave. `rolled` holds the disagreement and the motion."""
+def _is_missed(
+    record: Record, step: int, k: int, square: float, rolled: Floats, far: float, surprise: float
+) -> bool:
+    """Whether a squared error lies outside the interval that `Horizons.std` gave.
+
+    `rolled` holds the disagreement and the motion, and `far` is the distance from the data.
+    """
     usual, factor = record.motion[step, k], math.exp(2 * record.log_factor[step, k])
     familiar = factor * (record.errors[step, BLEND, k] + rolled[0, k]) + surprise * usual + 1e-300
-    ignorant = IGNORANCE**2 * (usual * (1 + GROWTH * distance) + rolled[1, k])
-    return float(familiar * max(ignorant / familiar, 1.0) ** (distance / (distance + HALFWAY)))
+    ignorant = IGNORANCE**2 * (usual * (1 + GROWTH * far) + rolled[1, k])
+    excess = square / (_QUANTILE**2 * familiar)
+    return bool(excess > 1 and excess > (ignorant / familiar) ** (far / (far + HALFWAY)))
 
 
 @kernel
@@ -115,8 +119,7 @@ def learn(
         if math.isnan(squares[BLEND, k]):
             continue
         if errors[BLEND, k] > 0:
-            variance = _variance(record, step, k, rolled, distance, surprise[k])
-            missed = squares[BLEND, k] > _QUANTILE**2 * variance
+            missed = _is_missed(record, step, k, squares[BLEND, k], rolled, distance, surprise[k])
             moved = record.log_factor[step, k] + _CALIBRATION_RATE * (missed - 1 + _COVERAGE)
             record.log_factor[step, k] = min(max(moved, -_LARGEST_LOG_FACTOR), _LARGEST_LOG_FACTOR)
         record.learned[step, k] += 1

@@ -18,13 +18,15 @@ def new_learner(spec: ModelSpec, encoding: Encoding) -> Learner:
     shared = spec.regime, spec.archive, spec.seed
     if spec.learner == "classic":
         return ScaledClassicLearner(encoding.inputs, encoding.outputs, spec.features, *shared)
-    return DefaultLearner(inputs_of(encoding), encoding.outputs, _sizes(spec), *shared, Tuning())
+    return DefaultLearner(
+        inputs_of(spec, encoding), encoding.outputs, _sizes(spec), *shared, Tuning()
+    )
 
 
 def learner_memory(spec: ModelSpec, encoding: Encoding) -> int:
     if spec.learner == "classic":
         return ScaledClassicLearner.memory(encoding.inputs, encoding.outputs, spec.features)
-    return DefaultLearner.memory(inputs_of(encoding), encoding.outputs, _sizes(spec))
+    return DefaultLearner.memory(inputs_of(spec, encoding), encoding.outputs, _sizes(spec))
 
 
 def _sizes(spec: ModelSpec) -> Sizes:
@@ -33,13 +35,13 @@ def _sizes(spec: ModelSpec) -> Sizes:
 
 def network_memory(spec: ModelSpec, encoding: Encoding) -> int:
     """About how many bytes `Frozen.packed` takes."""
-    used = used_count(inputs_of(encoding), encoding.outputs)
+    used = used_count(inputs_of(spec, encoding), encoding.outputs)
     seen = encoding.present + spec.ramps if spec.ramps else used
     readouts = 2 * encoding.outputs * (spec.units + used + BLOCK)
     return 4 * (used * (spec.ramps + 12) + seen * (spec.features + BLOCK) + readouts)
 
 
-def inputs_of(encoding: Encoding) -> Inputs:
+def inputs_of(spec: ModelSpec, encoding: Encoding) -> Inputs:
     plain, angles = encoding.shown_plain, len(encoding.shown_angles)
     terms = [(j, k, -1, 1) for j, k in enumerate(np.searchsorted(encoding.plain, plain))]
     for angle in range(angles):
@@ -55,9 +57,8 @@ def inputs_of(encoding: Encoding) -> Inputs:
     channels = encoding.channels
     displacement = np.array(terms, np.int64).reshape(-1, 4)
     context = tuple(a for a in range(encoding.actions) if a not in channels.motor_index)
-    return Inputs(
-        encoding.action_inputs, channels.history, channels.auto_history, displacement, context
-    )
+    places = spec.lags * channels.auto_history
+    return Inputs(encoding.action_inputs, channels.history, places, displacement, context)
 
 
 def _input_names(selection: Selection, encoding: Encoding) -> list[str | None]:

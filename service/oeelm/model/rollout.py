@@ -211,7 +211,7 @@ def predict(
         for j in range(len(lags)):
             lags[j] = totals[ends[j, 0]] - totals[ends[j, 1]]
         packed.standardise(network, used, block.space.rows[row])
-    packed.read_out(network, block.space, block.changes[: 2 * count])
+    packed.read_out(network, block.space, block.changes[: 2 * count], count)
     if has_physics(layout):
         add_guess(layout, data, x, block.standardised, block.distance, block.changes)
     elif with_std:

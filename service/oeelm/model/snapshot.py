@@ -12,6 +12,7 @@ from oeelm_client.core import files
 from oeelm_client.core.errors import InputError
 
 FORMAT = 3
+_BEFORE_FORMAT_3 = {"ramps": 0, "lags": 3, "memory": 8192}  # sizes that were not yet settings
 
 
 class _Contents(msgspec.Struct):
@@ -53,7 +54,7 @@ class Snapshot:
         """
         contents, arrays, version = files.unpack("model", FORMAT, _Contents, data)
         try:
-            spec = ModelSpec.parse({"ramps": 0, "memory": 8192} | contents.spec)  # before format 3
+            spec = ModelSpec.parse(_BEFORE_FORMAT_3 | contents.spec)
         except InputError as error:
             raise files.inconsistent("model", error) from None
         kept = contents.events, contents.health

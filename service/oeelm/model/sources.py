@@ -7,6 +7,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Floats, Ints
 from oeelm.kernels.handle import Handle
+from oeelm.kernels.simd import aligned_zeros
 from oeelm.model import trails
 from oeelm.model.encoding import Layout
 from oeelm.model.trails import ENDED, FREE, RUNNING, STARTS, Table
@@ -68,7 +69,7 @@ class Sources(Histories):
         table = Table(
             np.zeros(MAX_SOURCES, np.int64),
             np.zeros(MAX_SOURCES, np.int64),
-            np.zeros((MAX_SOURCES, trails.length(history), states + actions)),
+            aligned_zeros((MAX_SOURCES, trails.length(history), states + actions), np.float64),
             np.zeros((MAX_SOURCES, states)),
         )
         super().__init__(table, OrderedDict(), [])

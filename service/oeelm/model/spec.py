@@ -18,10 +18,10 @@ from oeelm_client.wire.settings import MAX_CHANNELS, SETTINGS, Name, Settings, c
 _SAME_DT = 1e-3  # relative, so that 0.03333 is 1 / 30
 # For each effort, and for the classic learner, which cannot choose among past steps.
 SIZES: dict[str, dict[str, Any]] = {
-    "normal": {"features": 256, "ramps": 0, "rehearsals": 5, "memory": 5120},
-    "high": {"features": 128, "ramps": 128, "rehearsals": 111, "memory": 16384},
-    "classic": {"features": 256, "ramps": 0, "rehearsals": 5, "memory": 8192, "history": 0},
+    "normal": {"features": 256, "ramps": 0, "lags": 2, "rehearsals": 5, "memory": 4096},
+    "high": {"features": 128, "ramps": 128, "lags": 3, "rehearsals": 111, "memory": 16384},
 }
+SIZES["classic"] = SIZES["normal"] | {"history": 0}
 
 Names = Annotated[tuple[Name, ...], Meta(max_length=MAX_CHANNELS)]
 
@@ -45,6 +45,7 @@ class ModelSpec(Settings):
     physics: str | None = None
     features: int = 0
     ramps: int = 0
+    lags: int = 0
     rehearsals: int = 0
     memory: int = 0
 
@@ -80,9 +81,6 @@ class ModelSpec(Settings):
     @cached_property
     def _brief(self) -> Self:
         return replace(self, physics=self.physics and summary(self.physics))
-
-    def model_dump(self, mode: str = "") -> dict[str, Any]:
-        return self.as_dict()
 
     def channels(self) -> Channels:
         """Their `history` is always a number."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel
-from oeelm.kernels.matrices import fetch, multiply_rows
+from oeelm.kernels.matrices import multiply_rows
 from oeelm.kernels.rng import Generator, below, uniform
 from oeelm.kernels.simd import aligned_zeros
 from oeelm.learners.default.bodies.archive import NONE, PLAIN
@@ -91,9 +91,6 @@ def choose_places(
         places[b] = b % FRESH
     pick(memory, slot, generator, places[fresh : fresh + own])
     pick(memory, lender, generator, places[fresh + own :])
-    for place in places:
-        fetch(memory.x[place : place + 1]), fetch(memory.y[place : place + 1])
-        fetch(memory.past[place : place + 1])
 
 
 @kernel

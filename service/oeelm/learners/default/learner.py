@@ -112,11 +112,7 @@ class DefaultLearner(Queries):
         return known
 
     def own_network(self, into: Handle[Packed] | None = None) -> Handle[Packed]:
-        favour = self._state.bodies.favour
-        kept, favour[:] = favour.copy(), 0.0
-        network = self.packed(into)
-        favour[:] = kept
-        return network
+        return self.packed(into, alone=True)
 
     def begin_body(
         self, since: int, drop: bool = False, motor: int | None = None, gain: float = 1.0

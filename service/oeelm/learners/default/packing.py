@@ -11,13 +11,15 @@ from oeelm.learners.packed import PLAIN, STEADY, Packed
 
 
 @sample_kernel
-def pack(handle: Handle[Fit], target: Handle[Packed]) -> None:
+def pack(handle: Handle[Fit], target: Handle[Packed], alone: bool) -> None:
     """The plain network is `predict`'s: the readouts and the linear filter, each by its share.
 
-    Without a past, the target has no place for the lags.
+    `alone` is the current body's, without leaning on a rival. Without a past, the target
+    has no place for the lags.
     """
     s, out = handle.state, target.state
-    selection, seen, slot, inputs = s.lags.selection, s.inputs.seen, speaker(s), s.inputs_seen
+    selection, seen, inputs = s.lags.selection, s.inputs.seen, s.inputs_seen
+    slot = s.bodies.current[0] if alone else speaker(s)
     for j in range(len(out.selection.first)):
         out.selection.first[j], out.selection.terms[j] = selection.first[j], selection.terms[j]
     for j in range(inputs):
@@ -39,7 +41,7 @@ def pack(handle: Handle[Fit], target: Handle[Packed]) -> None:
         _add(s, steady, 1.0, readouts[s.steady + k])
         for j in range(inputs + 1 if linear else 0):
             plain[j] += linear * s.linear.weights[k, j]
-        if 0 < lean < 1:
+        if 0 < lean < 1 and not alone:
             for row, first in ((plain, s.plain), (steady, s.steady)):
                 for i in range(len(row)):
                     row[i] *= 1 - lean

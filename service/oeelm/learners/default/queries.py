@@ -57,12 +57,12 @@ class Queries:
 
     def network(self, steady: bool = False) -> Network:
         copy = self._new_packed(np.float64)
-        pack(self._fit, copy)
+        pack(self._fit, copy, False)
         return as_network(copy.state, STEADY if steady else PLAIN, self._inputs)
 
-    def packed(self, into: Handle[Packed] | None = None) -> Handle[Packed]:
+    def packed(self, into: Handle[Packed] | None = None, alone: bool = False) -> Handle[Packed]:
         into = self._new_packed(np.float32) if into is None else into
-        pack(self._fit, into)
+        pack(self._fit, into, alone)
         return into
 
     def _new_packed(self, precision: DTypeLike) -> Handle[Packed]:

@@ -8,7 +8,7 @@ import math
 
 from oeelm.kernels.compiled import kernel
 from oeelm.kernels.handle import Handle
-from oeelm.kernels.matrices import dot
+from oeelm.kernels.matrices import dot, fetch
 from oeelm.learners.default import batch
 from oeelm.learners.default.bodies import gains
 from oeelm.learners.default.bodies.archive import NONE, PASTLESS, PLAIN, STEADY
@@ -16,12 +16,12 @@ from oeelm.learners.default.evolution import steps
 from oeelm.learners.default.readout import least_squares, steady, uncertainty
 from oeelm.learners.default.readout.least_squares import Covariance
 from oeelm.learners.default.state import State, Work
-from oeelm.learners.default.tuning import FRESH
+from oeelm.learners.default.tuning import FRESH, OUTPUTS_A_TURN
 from oeelm.learners.default.units import gradient, whitening
 from oeelm.learners.layers import activate
 from oeelm.learners.packed import select
 
-_LEAD = (0, 4, 2)  # samples by which each readout's cycle is ahead of the plain one's
+_LEAD = (0, 3, 5)  # samples by which each readout's cycle is ahead of the plain one's
 
 
 @kernel
@@ -32,9 +32,11 @@ def take_turn(state: Handle[State], work: Handle[Work], time: int) -> None:
     s.steps[0] += phase == FRESH - 1
     for head, turns in enumerate(work.state.turns):
         at = (phase + _LEAD[head]) % FRESH
+        if head != PASTLESS and time < tuning.youth and len(s.memory.slot):
+            turns = max(turns, tuning.young_turns)
         for turn in range(at * turns // FRESH, (at + 1) * turns // FRESH):
             _rehearse(state, work, head, turn == turns - 1, s.steps[0] * turns + turn, time)
-    if phase == 1 and s.steps[0] % tuning.generation == 0:
+    if phase == 6 and s.steps[0] % tuning.generation == 0:
         steps.evolve_features(state, work, time)
     elif phase == 0 and s.steps[0] % tuning.lag_generation == 0 and len(s.lags.utility):
         steps.evolve_lags(state, work, time)
@@ -77,7 +79,8 @@ def _rehearse(
     gradient.descend(s.ramps, g.ramps, rows, rate, tuning.steepest_ramp, turn, tuning)
     origin, held = s.bodies.origin[slot], s.memory.held
     if max(held[slot], held[origin] * (origin != NONE)) > tuning.enough_for_readout:
-        gradient.refine_readout(g, w.batch, size, weights, covariance.matrix, turn, tuning)
+        most = OUTPUTS_A_TURN if head == PLAIN else tuning.minor_outputs
+        gradient.refine_readout(g, w.batch, size, weights, covariance.matrix, turn, most, tuning)
 
 
 @kernel
@@ -86,6 +89,10 @@ def _gather(state: Handle[State], work: Handle[Work], slot: int, head: int, fres
     s, w, tuning = state.state, work.state, state.state.tuning
     places, x, y = w.batch.places[: w.sizes[head]], w.batch.x, w.batch.y
     batch.choose_places(places, fresh, s.memory, slot, s.bodies.origin[slot], s.generator, tuning)
+    # Most lags are recent. Only the plain readout's batch, on which lags are tried, needs them all.
+    past = s.memory.past.shape[1] // (1 if head == PLAIN else 3) * (head != PASTLESS)
+    for place in places:
+        fetch(s.memory.x[place]), fetch(s.memory.y[place]), fetch(s.memory.past[place, :past])
     if head == STEADY:
         steady.set_sizes(w.displacer, s.linear.losses, s.outputs.gain, tuning)
     for b, place in enumerate(places):
@@ -113,8 +120,7 @@ def _fit_fresh(
     current, errors, known = s.bodies.current[0], w.errors[0], w.batch.known
     weights = s.bodies.readouts[current, head * len(errors) :]
     updates = s.steady.updates if head == STEADY else s.pastless.updates
-    every = tuning.steady_every if head == STEADY else tuning.pastless_every
-    for b in range(time % every, FRESH, every):
+    for b in range(time % tuning.fit_every, FRESH, tuning.fit_every):
         row = w.batch.rows[b]
         for k in range(len(errors)):
             errors[k] = w.batch.targets[b, k] - dot(row, weights[k]) if known[b, k] else 0.0

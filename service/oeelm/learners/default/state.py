@@ -122,7 +122,7 @@ def new_state(
         ),
         new_filter(used, outputs, tuning),
         lags,
-        new_lag_trial(inputs.steps * inputs.choose_lags, lags.selection.stride, outputs),
+        new_lag_trial(inputs.steps * bool(inputs.places), lags.selection.stride, outputs),
         new_review(inputs),
         new_memory(direct, inputs.count(outputs) - direct, outputs, sizes.kept, slots),
         new_candidates(len(layers[1]) - 1, outputs),

@@ -1,7 +1,7 @@
 """The default learner's constants, each with its reason. One set serves every robot.
 
 Unless a line says otherwise, values are in standardised units and times are in samples learned.
-A `RATE` is the step of an exponential average, which remembers about `1 / RATE` updates. The
+A *rate* is the step of an exponential average, which remembers about `1 / rate` updates. The
 constants that both learners share are in `learners/scaling.py` and `glitches.py`.
 """
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 # Sizes, which the stored arrays' shapes depend on
 FRESH = 8  # samples between gradient steps: a batch makes better use of the processor
 DRIFT_EVERY, FORGET_EVERY = 4, 32  # each costs a pass over the covariance, so they are batched
-LAGS_A_CHANNEL, FEWEST_LAGS = 3, 48  # places: each input costs time, and a little accuracy
+FEWEST_LAGS = 48  # places, however few the channels: a small robot can afford them
 FIRST_LAGS = 4  # steps that a new learner sees, as far as its places go: enough for most sensors
 CHANNELS_ON_TRIAL = 4  # at once, so that even a large robot's all come up within 1,000 samples
 LAG_MATTERS = 0.005  # the utility from which the status counts a lag; luck gives about 0.001
@@ -49,10 +49,14 @@ class Tuning(NamedTuple):
 
     # Size and schedule (update.py, rehearsal.py)
     first_step: int = 100  # no gradient step comes earlier, while the scales still swing
+    youth: int = 2000  # until then the units lag far behind what the samples could teach them,
+    young_turns: int = 4  # so the two main readouts take so many turns a cycle: one at each sample
     generation: int = 8  # gradient steps in a candidate's trial: fewer would admit lucky ones
     lag_generation: int = 16  # the same for lags, whose gains are small beside the noise
     steady_rehearsals: float = 6.0  # up to here as many as the plain readout, and then by the root
     pastless_share: float = 0.34  # of the steady readout's rehearsal: it is the one least in use
+    fit_every: int = 4  # fresh samples for each that those two learn by least squares
+    minor_outputs: int = 6  # their `OUTPUTS_A_TURN`: more gain less than another seed does
 
     # Inputs and targets
     # the deviation of a normalised lag: there are many, and most matter little
@@ -74,9 +78,7 @@ class Tuning(NamedTuple):
 
     # Random features (features.py)
     weight_scale: float = 0.9  # of weights and bias, so that a bump bends within the data's range
-    ramp_scale: float = (
-        0.3  # the same for a feature's weights on the ramps, which are yet untrained
-    )
+    ramp_scale: float = 0.3  # the same for weights on the ramps, which are yet untrained
     # start on a few inputs, as most of a robot's nonlinear terms depend on few
     sparse_share: float = 0.8
     sparse_inputs: int = 4  # and on at most this many
@@ -88,8 +90,6 @@ class Tuning(NamedTuple):
 
     # The steady readout (steady.py)
     displacement: float = 1.5  # times the recent one-step error, since a rollout's errors add up
-    steady_every: int = 4  # fresh samples for each that updates its covariance; more gain nothing
-    pastless_every: int = 2  # the same for the pastless readout
     # slow, since the two readouts differ by little beside the noise
     steady_share_rate: float = 0.002
 

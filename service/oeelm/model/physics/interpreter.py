@@ -1,7 +1,7 @@
 """Runs a physics on several rows at once. The compiled twin of `oeelm_client.physics.program`.
 
-A register is one vector of the processor, with a *lane* for each row. So eight rows cost little
-more than one. A row's result does not depend on the others', to the last bit.
+A register is a vector or two of the processor, with a *lane* for each row. So eight rows cost
+little more than one. A row's result does not depend on the others', to the last bit.
 """
 
 # ruff: noqa: E701
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oeelm.kernels.compiled import Floats, Ints, kernel
-from oeelm.kernels.simd import aligned_zeros, fma, load, repeat, store
+from oeelm.kernels.simd import aligned_zeros, fma, lane_count, load, store
 from oeelm_client.physics.program import CODES, MULTIPLY_ADD, Program
 
 LANES = 8
@@ -63,7 +63,8 @@ def evaluate(code: Code, rows: Floats, lanes: Floats) -> None:
         for lane in range(LANES):
             lanes[j * LANES + lane] = rows[min(lane, len(rows) - 1), j]
     for j, constant in enumerate(code.constants):
-        store(lanes, (inputs + j) * LANES, repeat(constant, lanes))
+        for lane in range(LANES):
+            lanes[(inputs + j) * LANES + lane] = constant
     _run(code.steps, lanes)
 
 
@@ -72,8 +73,9 @@ def _run(steps: NDArray[np.uint32], lanes: Floats) -> None:
     for k in range(len(steps)):
         code, out, a, b = steps[k, 0], steps[k, 1], steps[k, 2], steps[k, 3]
         if code == MULTIPLY_ADD:
-            c = load(lanes, steps[k, 4], lanes)
-            store(lanes, out, fma(load(lanes, a, lanes), load(lanes, b, lanes), c))
+            for at in range(0, LANES, lane_count(lanes)):
+                factors = load(lanes, a + at, lanes), load(lanes, b + at, lanes)
+                store(lanes, out + at, fma(*factors, load(lanes, steps[k, 4] + at, lanes)))
             continue
         x = y = result = math.nan
         for lane in range(LANES):

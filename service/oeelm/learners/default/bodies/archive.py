@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel, sample_kernel
-from oeelm.kernels.simd import BLOCK, aligned_zeros, load, store
+from oeelm.kernels.simd import aligned_zeros, lane_count, load, store
 from oeelm.learners.default.tuning import MOST_FAVOUR, NAMED_BODIES, Tuning
 
 NONE = -1  # in place of a slot or a number
@@ -103,5 +103,5 @@ def back_up(bodies: Bodies, errors: Floats, time: int, tuning: Tuning) -> None:
     if time % tuning.backup_every == 0 and bodies.surprise[0] < tuning.surprise:
         source, target = bodies.readouts[current], bodies.readouts[-1]
         for k in range(len(source)):
-            for i in range(0, source.shape[1], BLOCK):
+            for i in range(0, source.shape[1], lane_count(source)):
                 store(target[k], i, load(source[k], i, source))

@@ -10,6 +10,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Floats, Ints, Singles, kernel
 from oeelm.kernels.rng import Generator, below
+from oeelm.kernels.simd import aligned_zeros
 from oeelm.learners.default.tuning import FRESH
 
 UNUSED = -1  # in place of a slot: the row's body was dropped
@@ -31,9 +32,9 @@ class Memory(NamedTuple):
 
 def new_memory(inputs: int, past: int, outputs: int, capacity: int, slots: int) -> Memory:
     return Memory(
-        x=np.zeros((FRESH + capacity, inputs)),
-        past=np.zeros((FRESH + capacity, past), np.float32),
-        y=np.zeros((FRESH + capacity, outputs)),
+        x=aligned_zeros((FRESH + capacity, inputs), np.float64),
+        past=aligned_zeros((FRESH + capacity, past)),
+        y=aligned_zeros((FRESH + capacity, outputs), np.float64),
         slot=np.full(capacity, UNUSED, np.int64),
         time=np.zeros(capacity, np.int64),
         held=np.zeros(slots, np.int64),

@@ -132,7 +132,8 @@ def remove(
     inverse = 1.0 / column[i] if column[i] > 0 else 0.0
     for slot in range(len(readouts)):
         for k in range(start, start + rows):
-            add_scaled(readouts[slot, k], -readouts[slot, k, i] * inverse, column)
-            readouts[slot, k, i] = 0.0
+            if readouts[slot, k, i]:  # which spares the empty slots
+                add_scaled(readouts[slot, k], -readouts[slot, k, i] * inverse, column)
+                readouts[slot, k, i] = 0.0
     for j in range(len(column)):
         pending[j] = 0.0 if j == i else column[j] * math.sqrt(inverse)

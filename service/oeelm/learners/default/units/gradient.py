@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Floats, Singles, kernel
-from oeelm.kernels.matrices import add_scaled, dot, multiply, multiply_rows
+from oeelm.kernels.matrices import add_products, add_scaled, dot, multiply, multiply_rows
 from oeelm.kernels.simd import aligned_zeros
-from oeelm.kernels.triangle import multiply_symmetric
+from oeelm.kernels.triangle import multiply_each
 from oeelm.learners.default.batch import Batch
 from oeelm.learners.default.tuning import OUTPUTS_A_TURN, Tuning
 from oeelm.learners.default.units.features import Layer
@@ -108,11 +108,10 @@ def descend(
     for i in range(len(rates)):
         rates[i] = 0.0
     for gradient in work.gradient:
-        for i in range(len(rates)):
-            rates[i] += gradient[i] * gradient[i] / np.float32(count)
+        add_products(rates, gradient, gradient)
     smoothing, tiny = np.float32(max(tuning.power_rate, 1 / steps)), np.float32(_TINY)
     for i in range(len(rates)):
-        power[i] += smoothing * (rates[i] + tiny - power[i])
+        power[i] += smoothing * (rates[i] / np.float32(count) + tiny - power[i])
         rates[i] = np.float32(rate) / np.sqrt(power[i] + tiny)
     bias, keep = len(layer.weights) - 1, np.float32(tuning.momentum_rate)
     for j in range(bias + 1):
@@ -132,20 +131,20 @@ def refine_readout(
     readout: Singles,
     covariance: Singles,
     steps: int,
+    most: int,
     tuning: Tuning,
 ) -> None:
     """Step along the gradient times the covariance, at most half way to the batch's best.
 
-    Each output costs a pass over the covariance, so they take turns.
+    Each output costs a pass over the covariance, so they take turns, at `most` so many at once.
     """
-    turns = -(-len(readout) // OUTPUTS_A_TURN)
+    turns = -(-len(readout) // most)
     turn = steps % turns
     start, end = turn * len(readout) // turns, (turn + 1) * len(readout) // turns
     gradients, directions = work.readout[: end - start], work.direction[: end - start]
     effects = work.errors[:count, : end - start]
     multiply(batch.errors[:, start:end].T, batch.rows[:count], gradients)
-    for k in range(end - start):
-        multiply_symmetric(covariance, gradients[k], directions[k], None)
+    multiply_each(covariance, gradients, directions)
     multiply_rows(batch.rows, directions, effects)
     for k in range(end - start):
         slope, curvature = dot(gradients[k], directions[k]), 0.0

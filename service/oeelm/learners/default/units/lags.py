@@ -2,7 +2,7 @@
 
 A *lag* is the change of one channel between two past steps. With a fixed history, the learner sees
 every change of one step. With `history="auto"` it has places for a few dozen lags, which start on
-the latest steps, and evolution chooses the others (`lag_evolution.py`). A delay of ten steps then
+the latest steps, and evolution chooses the others (`lag_search.py`). A delay of ten steps then
 takes one or two inputs for each motor, and not ten for every channel.
 """
 
@@ -12,12 +12,7 @@ import numpy as np
 
 from oeelm.kernels.compiled import Floats, Ints
 from oeelm.kernels.simd import padded
-from oeelm.learners.default.tuning import (
-    FEWEST_LAGS,
-    FIRST_LAGS,
-    LAG_MATTERS,
-    LAGS_A_CHANNEL,
-)
+from oeelm.learners.default.tuning import FEWEST_LAGS, FIRST_LAGS, LAG_MATTERS
 from oeelm.learners.inputs import Inputs
 from oeelm.learners.packed import Selection
 
@@ -39,15 +34,15 @@ class Lags(NamedTuple):
 
 def chosen_count(inputs: Inputs, outputs: int) -> int:
     """The number of places. Those that the padding of a row would waste are free."""
-    if not inputs.choose_lags:
+    if not inputs.places:
         return 0
     channels = outputs + len(inputs.motors)
-    wanted = max(LAGS_A_CHANNEL * channels, FEWEST_LAGS)
+    wanted = max(inputs.places * channels, FEWEST_LAGS)
     return min(padded(inputs.present + 1 + wanted) - inputs.present - 1, inputs.steps * channels)
 
 
 def used_count(inputs: Inputs, outputs: int) -> int:
-    if inputs.choose_lags:
+    if inputs.places:
         return inputs.present + chosen_count(inputs, outputs)
     return inputs.count(outputs)
 
