@@ -19,9 +19,8 @@ def multiply(a: Matrix, b: Matrix, out: Matrix) -> None:
     """`out = a @ b`. `a` has any strides, and the rows of `b` and `out` are padded."""
     rows, columns = out.shape
     lanes = lane_count(out)
-    if rows <= 2:
-        for i in range(rows):
-            _multiply_one(a[i], b, out[i])
+    if 0 < rows <= 2:
+        _multiply_two(a[0], a[rows - 1], b, out[0], out[rows - 1])
         return
     for j0 in range(0, columns, 2 * lanes):
         j1 = min(j0 + lanes, columns - lanes)
@@ -44,18 +43,22 @@ def multiply(a: Matrix, b: Matrix, out: Matrix) -> None:
 
 
 @kernel
-def _multiply_one(a: Matrix, b: Matrix, out: Matrix) -> None:
-    """The same for one row, for which a block of four would waste three quarters."""
+def _multiply_two(a: Matrix, other: Matrix, b: Matrix, out: Matrix, other_out: Matrix) -> None:
+    """The same for two rows, or one twice, for which a wide block wastes less than a tall one."""
     lanes = lane_count(out)
     last = len(out) - lanes
     for j0 in range(0, len(out), 4 * lanes):
         j1, j2, j3 = min(j0 + lanes, last), min(j0 + 2 * lanes, last), min(j0 + 3 * lanes, last)
-        s0 = s1 = s2 = s3 = repeat(0, out)
+        s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = repeat(0, out)
         for k in range(len(b)):
-            x, row = repeat(a[k], out), b[k]
-            s0, s1 = fma(x, load(row, j0, out), s0), fma(x, load(row, j1, out), s1)
-            s2, s3 = fma(x, load(row, j2, out), s2), fma(x, load(row, j3, out), s3)
+            x, y, row = repeat(a[k], out), repeat(other[k], out), b[k]
+            b0, b1 = load(row, j0, out), load(row, j1, out)
+            b2, b3 = load(row, j2, out), load(row, j3, out)
+            s0, s1, s2, s3 = fma(x, b0, s0), fma(x, b1, s1), fma(x, b2, s2), fma(x, b3, s3)
+            t0, t1, t2, t3 = fma(y, b0, t0), fma(y, b1, t1), fma(y, b2, t2), fma(y, b3, t3)
         store(out, j0, s0), store(out, j1, s1), store(out, j2, s2), store(out, j3, s3)
+        store(other_out, j0, t0), store(other_out, j1, t1)
+        store(other_out, j2, t2), store(other_out, j3, t3)
 
 
 @kernel

@@ -12,6 +12,7 @@ from oeelm.model.encoding import Layout, advance, change, encode, gap, state_siz
 from oeelm.model.physics import residual, sample
 from oeelm.model.physics.residual import has_physics
 from oeelm.model.statistics import Statistics, is_moving, is_parked, measure
+from oeelm_client.core.encoding import Encoding
 
 
 class Counters(NamedTuple):
@@ -20,6 +21,18 @@ class Counters(NamedTuple):
     episodes: Ints
     paused_glitches: Ints  # those that the learner did not see
     rescalings: Ints  # the learner's, when the errors were last forgotten
+
+
+class Sample(NamedTuple):
+    """The one on its way through the learner, which takes its arrays as batches of one row."""
+
+    row: Floats  # state, action and next state
+    route: Ints  # as `Sources.route` gives it
+    x: Floats  # the learner's inputs
+    y: Floats  # and targets
+    changes: Floats  # that it predicted
+    glitch: Flags
+    predicted: Floats  # the next state
 
 
 class Core(NamedTuple):
@@ -33,84 +46,81 @@ class Core(NamedTuple):
     moments: excitation.Moments
     spare: Floats  # (2, S) of working space
     physics: sample.Sample
+    sample: Sample
+
+
+def new_sample(encoding: Encoding) -> Sample:
+    row, route = np.empty(encoding.channels.sample_size), np.empty(2, np.int64)
+    x, (y, changes) = np.empty((1, encoding.inputs)), np.empty((2, 1, encoding.outputs))
+    return Sample(row, route, x, y, changes, np.empty(1, np.bool_), np.empty(encoding.states))
 
 
 @sample_kernel
-def before_update(handle: Handle[Core], rows: Floats, routes: Ints, x: Floats, y: Floats) -> bool:
-    """Take samples into their sources' episodes, and fill the learner's inputs and targets.
+def before_update(handle: Handle[Core]) -> bool:
+    """Take the sample into its source's episode, and fill the learner's inputs and targets.
 
-    Afterwards `routes` says which samples did start an episode. Returns `is_parked`.
+    Afterwards its route says whether it did start an episode. Returns `is_parked`.
     """
-    layout, table, counters = handle.state.layout, handle.state.table, handle.state.counters
-    size = state_size(layout)
-    for i in range(len(rows)):
-        slot, step, next_state = routes[2 * i], rows[i, :-size], rows[i, -size:]
-        routes[2 * i + 1] = trails.enter(layout, table, slot, routes[2 * i + 1], step)
-        counters.episodes[0] += routes[2 * i + 1]
-        encode(layout, table.trails[slot][trails.window(table, 0)], x[i])
-        change(layout, step, next_state, y[i])
-        if has_physics(layout):
-            sample.subtract_guess(layout, handle.state.physics, step, x[i], y[i])
-        trails.leave(table, slot, next_state)
-    return is_parked(handle.state.statistics)
+    s, one = handle.state, handle.state.sample
+    layout, table, size = s.layout, s.table, state_size(s.layout)
+    slot, step, next_state = one.route[0], one.row[:-size], one.row[-size:]
+    one.route[1] = trails.enter(layout, table, slot, one.route[1], step)
+    s.counters.episodes[0] += one.route[1]
+    encode(layout, table.trails[slot][trails.window(table, 0)], one.x[0])
+    change(layout, step, next_state, one.y[0])
+    if has_physics(layout):
+        sample.subtract_guess(layout, s.physics, step, one.x[0], one.y[0])
+    trails.leave(table, slot, next_state)
+    return is_parked(s.statistics)
 
 
 @sample_kernel
-def foresee(
-    handle: Handle[Core], rows: Floats, x: Floats, changes: Floats, predicted: Floats
-) -> None:
-    """The part of `after_update` that fills `predicted`, for one sample."""
-    _predict(handle.state, rows[0], x, changes[0], predicted[0])
+def foresee(handle: Handle[Core]) -> None:
+    """The part of `after_update` that fills `predicted`."""
+    _predict(handle.state)
 
 
 @inlined
-def _predict(s: Core, row: Floats, x: Floats, learned: Floats, predicted: Floats) -> None:
+def _predict(s: Core) -> None:
+    one, changes = s.sample, s.sample.changes[0]
     if has_physics(s.layout):
-        sample.predict(s.layout, s.backtests.coverage, s.physics, x, learned)
-    advance(s.layout, row, s.physics.change[0] if has_physics(s.layout) else learned, predicted)
+        sample.predict(s.layout, s.backtests.coverage, s.physics, one.x, changes)
+        changes = s.physics.change[0]
+    advance(s.layout, one.row, changes, one.predicted)
 
 
 @sample_kernel
-def after_update(
-    handle: Handle[Core],
-    rows: Floats,
-    routes: Ints,
-    x: Floats,
-    y: Floats,
-    changes: Floats,
-    glitch: Flags,
-    learning: bool,
-    last_read: Floats,
-    predicted: Floats,
-) -> None:
+def after_update(handle: Handle[Core], learning: bool, last_read: Floats) -> None:
     """Fill `predicted` from the learner's `changes`, measure its errors, and step the backtests.
 
     `last_read` is the sample's state, with each missing value's last reading in its place.
     """
-    s, row, slot, starts = handle.state, rows[0], routes[0], routes[1] != 0
+    s, one = handle.state, handle.state.sample
+    row, slot, starts, glitch = one.row, one.route[0], one.route[1] != 0, one.glitch[0]
+    x, y, changes = one.x[0], one.y[0], one.changes[0]
     layout, counters, size = s.layout, s.counters, state_size(s.layout)
     moved, missed, travel = s.spare[0], s.spare[1], s.table.travel[slot]
-    _predict(s, row, x, changes[0], predicted[0])
+    _predict(s)
     if starts:
         travel[:] = 0.0
-    if not glitch[0]:
+    if not glitch:
         gap(layout, last_read, row[-size:], moved)
-        gap(layout, predicted[0], row[-size:], missed)
+        gap(layout, one.predicted, row[-size:], missed)
         measure(s.statistics, moved, missed, travel, learning)
         if counters.observed[0] % excitation.EVERY == 0:
-            excitation.observe(s.moments, x[0], excitation.RATE)
+            excitation.observe(s.moments, x, excitation.RATE)
         informed, learned = trails.had_whole_past(s.table, slot), counters.samples[0]
-        backtests.note(s.backtests, x[0], y[0], changes[0], informed, learned, learning)
+        backtests.note(s.backtests, x, y, changes, informed, learned, learning)
         if learning and has_physics(layout):
-            residual.judge(s.backtests.coverage, y[0], changes[0], s.physics.distance[0])
-            sample.show_health(layout, s.physics, x[0], y[0], changes[0])
+            residual.judge(s.backtests.coverage, y, changes, s.physics.distance[0])
+            sample.show_health(layout, s.physics, x, y, changes)
     else:
         trails.drop_past(s.table, slot)  # or the wild value would go on as a lag
         counters.paused_glitches[0] += not learning
     counters.observed[0] += 1
     counters.samples[0] += learning
-    if backtests.is_due(s.backtests.schedule, slot, starts, glitch[0]):
-        backtests.follow(layout, s.backtests, row, x[0], counters.observed[0], learning)
+    if backtests.is_due(s.backtests.schedule, slot, starts, glitch):
+        backtests.follow(layout, s.backtests, row, x, counters.observed[0], learning)
 
 
 @entry_kernel

@@ -1,7 +1,6 @@
 """A model's state, and what changes it. Everything here takes input that has been checked."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -30,18 +29,6 @@ from oeelm_client.wire.results import Status
 _WILD = 1000  # while paused, a state this many spans outside the range learned is a glitch
 
 Early = Callable[[Packed], None]
-
-
-class _Batch(NamedTuple):
-    """Samples on their way through the learner."""
-
-    rows: Floats
-    routes: Ints  # `Sources.route` of each, in turn
-    x: Floats  # the learner's inputs
-    y: Floats  # and targets
-    changes: Floats  # that it predicted
-    glitch: Flags
-    predicted: Floats  # next states
 
 
 class Engine:
@@ -78,23 +65,18 @@ class Engine:
         self.knowledge = Knowledge(spec, tuple(views), *known)
         parts = layout, self.sources.table, self.statistics, self.counters, self.foresight.state
         spare, physics = np.zeros((2, encoding.states)), new_sample(layout, encoding.inputs)
-        self.core = Handle(core.Core(*parts, self.moments, spare, physics))
+        self._one = one = core.new_sample(encoding)
+        self.core = Handle(core.Core(*parts, self.moments, spare, physics, one))
         self._observed = self.counters.observed.data
         self._stand_ins = StandIns(encoding, self.learner) if spec.missing == "predict" else None
-        self._one = one = self._batch(
-            np.empty((1, encoding.channels.sample_size)), np.empty((1, encoding.states))
-        )
-        self._row, self._route = one.rows.data.cast("B"), one.routes.data
-        self._sample = one.x[0], one.y[0], one.changes[0]
+        self._row, self._route = one.row.data.cast("B"), one.route.data
+        self._watched = one.x[0], one.y[0], one.changes[0]
         if spec.physics:
-            self._sample = physics.watched_x, physics.watched_y, physics.watched_prediction
-        self._predicted: Floats = one.predicted[0]
-        rows, routes, flags = one.rows, one.routes, one.glitch
-        self._before = unchecked(core.before_update, self.core, rows, routes, rows, rows)
-        self._foresee = unchecked(core.foresee, self.core, rows, rows, rows, rows)
-        self._state: Floats = rows[0, : encoding.states]
-        after = rows, routes, rows, rows, rows, flags, True, self._state, rows
-        self._after = unchecked(core.after_update, self.core, *after)
+            self._watched = physics.watched_x, physics.watched_y, physics.watched_prediction
+        self._state: Floats = one.row[: encoding.states]
+        self._before = unchecked(core.before_update, self.core)
+        self._foresee = unchecked(core.foresee, self.core)
+        self._after = unchecked(core.after_update, self.core, True, self._state)
 
     @staticmethod
     def memory(spec: ModelSpec) -> int:
@@ -132,13 +114,13 @@ class Engine:
         """
         self._row[:] = row
         self._route[0], self._route[1] = self.sources.route(name, first)
-        if self._stand_ins and (name in self.sources.gaps or not all_finite(self._one.rows)):
+        if self._stand_ins and (name in self.sources.gaps or not all_finite(self._one.row)):
             self._update_incomplete(self._stand_ins, name)
         else:
-            self._update(self._one, early=early)
+            self._update(early=early)
         if self._observed[0] % backtests.EVERY == 0:
             self._take_stock()
-        return self._predicted
+        return self._one.predicted
 
     def _take_stock(self) -> None:
         if self.counters.rescalings[0] != self.learner.rescalings[0]:
@@ -152,7 +134,7 @@ class Engine:
 
     def _update_incomplete(self, stand_ins: StandIns, name: str) -> None:
         """`_update` for the one sample, if it lacks a value or its source's last one did."""
-        state, _, next_state = self.encoding.channels.split(self._one.rows[0])
+        state, _, next_state = self.encoding.channels.split(self._one.row)
         slot, first = self._route
         trail, size = self.sources.table.trails[slot], self.encoding.states
         lacks_state, lacks_next, measured = np.isnan(state), np.isnan(next_state), next_state.copy()
@@ -168,37 +150,32 @@ class Engine:
         np.copyto(state, stand_in, where=lacks_state)
         next_state[lacks_state & ~missing.bridges(gaps)] = np.nan  # its change is unknown
         shares = stand_ins.shares(1 + gaps.missing * lacks_state)
-        self._update(self._one, Incomplete(last_read, shares))
+        self._update(Incomplete(last_read, shares))
 
         gaps = missing.after(gaps._replace(reading=last_read), measured)
         if lacks_state.any() or lacks_next.any():
             self.sources.gaps[name] = gaps
-        stand_in = stand_ins.after_step(state, self._predicted, gaps.missing)
+        stand_in = stand_ins.after_step(state, self._one.predicted, gaps.missing)
         trail[-1, :size] = measured = np.where(lacks_next, stand_in, measured)
         if len(trail) > 1 and (back := lacks_state & ~lacks_next).any():
-            stand_ins.rejoin(trail[:-1], self._predicted, measured, back)
+            stand_ins.rejoin(trail[:-1], self._one.predicted, measured, back)
 
-    def _update(
-        self, batch: _Batch, incomplete: Incomplete | None = None, early: Early | None = None
-    ) -> None:
-        rows, routes, x, y, changes, glitch, predicted = batch
-        parked = self._before(self.core, rows, routes, x, y)
+    def _update(self, incomplete: Incomplete | None = None, early: Early | None = None) -> None:
+        row, _, x, y, changes, glitch, predicted = self._one
+        parked = self._before(self.core)
         if incomplete:
             self._aim(x, y, incomplete.shares)
         if self.learning:
             if early:
                 self.learner.foresee(x, changes)
-                self._foresee(self.core, rows, x, changes, predicted)
+                self._foresee(self.core)
                 early(predicted.tobytes())
             self.learner.learn(x, y, changes, glitch, parked)
         else:
-            changes, glitch = self.learner.predict(x), self._wild(rows)
-        before = incomplete.last_read if incomplete else self._state
-        self._after(
-            self.core, rows, routes, x, y, changes, glitch, self.learning, before, predicted
-        )
+            changes[:], glitch[:] = self.learner.predict(x), self._wild(row[None])
+        self._after(self.core, self.learning, incomplete.last_read if incomplete else self._state)
         if self.learning and self.monitor:
-            self.monitor.observe(*self._sample)
+            self.monitor.observe(*self._watched)
 
     def _aim(self, x: Floats, y: Floats, shares: Floats) -> None:
         """Make `y` the targets of a sample that lacks a value."""
@@ -273,18 +250,6 @@ class Engine:
             history_used=self.encoding.channels.history
             if counts.history is None
             else counts.history,
-        )
-
-    def _batch(self, rows: Floats, predicted: Floats) -> _Batch:
-        count, encoding = len(rows), self.encoding
-        return _Batch(
-            rows,
-            routes=np.empty(2 * count, np.int64),
-            x=np.empty((count, encoding.inputs)),
-            y=np.empty((count, encoding.outputs)),
-            changes=np.empty((count, encoding.outputs)),
-            glitch=np.empty(count, np.bool_),
-            predicted=predicted,
         )
 
     def _wild(self, rows: Floats) -> Flags:

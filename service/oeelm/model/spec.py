@@ -18,10 +18,10 @@ from oeelm_client.wire.settings import MAX_CHANNELS, SETTINGS, Name, Settings, c
 _SAME_DT = 1e-3  # relative, so that 0.03333 is 1 / 30
 # For each effort, and for the classic learner, which cannot choose among past steps.
 SIZES: dict[str, dict[str, Any]] = {
-    "normal": {"features": 256, "ramps": 0, "lags": 2, "rehearsals": 5, "memory": 4096},
+    "normal": {"features": 128, "ramps": 32, "lags": 2, "rehearsals": 5, "memory": 4096},
     "high": {"features": 128, "ramps": 128, "lags": 3, "rehearsals": 111, "memory": 16384},
 }
-SIZES["classic"] = SIZES["normal"] | {"history": 0}
+SIZES["classic"] = SIZES["normal"] | {"features": 256, "ramps": 0, "history": 0}
 
 Names = Annotated[tuple[Name, ...], Meta(max_length=MAX_CHANNELS)]
 

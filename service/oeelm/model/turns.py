@@ -22,8 +22,8 @@ class Turns:
     def __enter__(self) -> None:
         with self._next:
             self._held.acquire()
-        self._first = self._first or threading.get_ident()
-        self._several |= self._first != threading.get_ident()
+        if (thread := threading.get_ident()) != self._first:
+            self._first, self._several = self._first or thread, self._first is not None
 
     def __exit__(self, *_: object) -> None:
         self._held.release()

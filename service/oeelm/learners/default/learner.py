@@ -134,10 +134,10 @@ class DefaultLearner(Queries):
         archive = self._state.bodies
         body, spared = archive.current.item(), archive.standing_in.item()
         if on and spared == NONE and free_slot(archive) != body:
-            archive.number[switch(self._handle, NEW, since, False)] = archive.number[body]
+            archive.number[switch(self._state, NEW, since, False)] = archive.number[body]
             archive.standing_in[0] = body
         elif not on and spared != NONE:
-            switch(self._handle, spared, since, False)
+            switch(self._state, spared, since, False)
 
     def set_body(self, number: int | None) -> int:
         if number is None and self._state.samples[0] == 0 and not self._state.bodies.named[0]:
@@ -152,7 +152,7 @@ class DefaultLearner(Queries):
     ) -> None:
         archive = self._state.bodies
         standing_in = archive.standing_in[0] != NONE
-        taken = switch(self._handle, slot, since, drop, motor)
+        taken = switch(self._state, slot, since, drop, motor)
         if motor != NONE:
             gains = archive.gains[taken]
             gains[motor] = np.clip(gains[motor] * gain, LEAST_GAIN, MOST_GAIN)

@@ -21,6 +21,7 @@ from oeelm.learners.default.units import gradient, whitening
 from oeelm.learners.layers import activate
 from oeelm.learners.packed import select
 
+_AHEAD = 3  # samples that are on their way from main memory; more would crowd each other out
 _LEAD = (0, 3, 5)  # samples by which each readout's cycle is ahead of the plain one's
 
 
@@ -65,11 +66,14 @@ def _rehearse(
     if fresh and head != PLAIN:
         _fit_fresh(state, work, head, covariance, time)
     batch.find_errors(w.batch, size, weights, noise, turn, tuning)
-    seen = w.batch.sums.seen[:size]
+    seen, origin = w.batch.sums.seen[:size], s.bodies.origin[slot]
+    held = max(s.memory.held[slot], s.memory.held[origin] * (origin != NONE))
     if last and head == PLAIN:
         whitening.observe(s.ramps.whitening, rows, s.steps[0], g.ramps.products, tuning)
         whitening.observe(s.bumps.whitening, seen, s.steps[0], g.bumps.products, tuning)
-        if w.replacing and slot == current:
+        # What fits a new body's first few samples may be wild elsewhere.
+        least = min(tuning.enough_for_readout, s.memory.filled[0] // len(s.memory.held))
+        if w.replacing and slot == current and held >= least:
             steps.try_out(state, work)
     gradient.backpropagate(g, w.batch, size, s.ramps, s.bumps, weights, noise)
     age = time - max(s.bodies.newest_at[0] - tuning.new_body_age, 0)
@@ -77,8 +81,7 @@ def _rehearse(
     gradient.descend(s.bumps, g.bumps, seen, share * tuning.step_size, math.inf, turn, tuning)
     rate = share * tuning.ramp_step
     gradient.descend(s.ramps, g.ramps, rows, rate, tuning.steepest_ramp, turn, tuning)
-    origin, held = s.bodies.origin[slot], s.memory.held
-    if max(held[slot], held[origin] * (origin != NONE)) > tuning.enough_for_readout:
+    if held > tuning.enough_for_readout:
         most = OUTPUTS_A_TURN if head == PLAIN else tuning.minor_outputs
         gradient.refine_readout(g, w.batch, size, weights, covariance.matrix, turn, most, tuning)
 
@@ -91,11 +94,12 @@ def _gather(state: Handle[State], work: Handle[Work], slot: int, head: int, fres
     batch.choose_places(places, fresh, s.memory, slot, s.bodies.origin[slot], s.generator, tuning)
     # Most lags are recent. Only the plain readout's batch, on which lags are tried, needs them all.
     past = s.memory.past.shape[1] // (1 if head == PLAIN else 3) * (head != PASTLESS)
-    for place in places:
-        fetch(s.memory.x[place]), fetch(s.memory.y[place]), fetch(s.memory.past[place, :past])
     if head == STEADY:
         steady.set_sizes(w.displacer, s.linear.losses, s.outputs.gain, tuning)
     for b, place in enumerate(places):
+        for coming in places[b + _AHEAD if b else 0 : b + _AHEAD + 1]:
+            fetch(s.memory.x[coming]), fetch(s.memory.y[coming])
+            fetch(s.memory.past[coming, :past])
         if head == PASTLESS:
             for j in range(len(x)):
                 x[j] = s.memory.x[place, j] if j < s.lags.present else s.inputs.centre[j]

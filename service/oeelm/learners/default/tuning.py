@@ -79,9 +79,6 @@ class Tuning(NamedTuple):
     # Random features (features.py)
     weight_scale: float = 0.9  # of weights and bias, so that a bump bends within the data's range
     ramp_scale: float = 0.3  # the same for weights on the ramps, which are yet untrained
-    # start on a few inputs, as most of a robot's nonlinear terms depend on few
-    sparse_share: float = 0.8
-    sparse_inputs: int = 4  # and on at most this many
 
     # The readout (readout/). Variances of weights are in units of the noise's variance.
     plain_filter: Filter = Filter(10.0, 10.0, 0.1, 1e-5, 6e-4)
@@ -108,8 +105,6 @@ class Tuning(NamedTuple):
     filter_forget_every: int = 8  # batched to save time
     # of the losses that are compared: slow, so that one impact does not decide
     blend_rate: float = 0.004
-    # its loss over the network's when a known body is back, of which it knows nothing
-    distrust: float = 3.0
     blend_sharpness: int = 4  # the power of their ratio: a loss twice as large gets a share of 6%
 
     # Rehearsal (memory.py, batch.py)
@@ -169,9 +164,6 @@ class Tuning(NamedTuple):
     # of squared errors: an impact is soon over, and one sample does not count
     surprise_rate: float = 0.06
     surprise: float = 5.0  # times the usual squared error: above it the body may have changed
-    # divides the weight of the old body's samples in the new one's readout
-    new_body_forgetting: float = 3.0
-    new_body_variance: float = 0.1  # added to the linear weights, where most damage shows
     full_favour: float = 3.0  # for a rival to predict alone: a sample with a twentieth of the error
     favour_slack: float = 0.1  # a sample: a body that is merely as good gets none
     borrowed_until: float = 4096.0  # stored samples of its own: see `bodies/gains.py`

@@ -2,24 +2,21 @@
 
 import numpy as np
 
-from oeelm.kernels.compiled import Singles, entry_kernel
-from oeelm.kernels.handle import Handle
 from oeelm.learners.default.bodies import memory
 from oeelm.learners.default.bodies.archive import NONE, Bodies
-from oeelm.learners.default.readout import least_squares, linear
 from oeelm.learners.default.state import State
 
 NEW = -2  # in place of a slot
 
 
-def switch(state: Handle[State], slot: int, since: int, drop: bool, motor: int = NONE) -> int:
+def switch(s: State, slot: int, since: int, drop: bool, motor: int = NONE) -> int:
     """Make a slot current, or a `NEW` one, which is returned and still needs a number.
 
     The latest `since` samples were that body's all along. The body that is left goes back to its
     backup, and so unlearns them. It is dropped if it was a stand-in, or with `drop` if unnamed.
     A new body that differs by the gain of a `motor` starts from that backup too.
     """
-    s, bodies = state.state, state.state.bodies
+    bodies = s.bodies
     left, spared, new = bodies.current.item(), bodies.standing_in.item(), slot == NEW
     time, drop = s.inputs.seen.samples.item(), drop and not bodies.named[left]
     owner, count = s.memory.slot, bodies.samples[left]
@@ -35,7 +32,6 @@ def switch(state: Handle[State], slot: int, since: int, drop: bool, motor: int =
         if motor != NONE:
             bodies.readouts[slot] = bodies.readouts[-1]
     bodies.motor[0], bodies.information[0] = motor, 0.0
-    _prepare(state, new and motor == NONE, np.zeros_like(s.covariance.pending))
     bodies.left_at[left] = s.samples[0]
     if spared != NONE:
         bodies.samples[spared] += count
@@ -63,13 +59,3 @@ def free_slot(bodies: Bodies) -> int:
         spare, key=lambda slot: (bodies.number[slot] != NONE, bodies.left_at[slot], slot)
     )
     return int(order[0] if order else bodies.current[0])
-
-
-@entry_kernel
-def _prepare(state: Handle[State], unknown: bool, space: Singles) -> None:
-    s, tuning = state.state, state.state.tuning
-    if unknown:  # not the steady readout's: made quick, it would overfit the new body's few samples
-        least_squares.forget(s.covariance, tuning.new_body_forgetting, space)
-        least_squares.loosen(s.covariance, len(s.inputs.gain) + 1, tuning)
-    else:
-        linear.distrust(s.linear, tuning)

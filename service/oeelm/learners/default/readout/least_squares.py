@@ -15,7 +15,7 @@ from oeelm.kernels.compiled import Floats, Singles, inlined, kernel
 from oeelm.kernels.matrices import add_scaled, dot
 from oeelm.kernels.simd import aligned_zeros, padded
 from oeelm.kernels.triangle import entry, multiply_symmetric, new_triangle, place, put, stretch
-from oeelm.learners.default.tuning import DRIFT_EVERY, FORGET_EVERY, Filter, Tuning
+from oeelm.learners.default.tuning import DRIFT_EVERY, FORGET_EVERY, Filter
 
 
 class Covariance(NamedTuple):
@@ -107,13 +107,6 @@ def forget(covariance: Covariance, factor: float, growth: Singles) -> None:
 def widen(covariance: Covariance, i: int, j: int, amount: float) -> None:
     """Add to the covariance of two weights."""
     put(covariance.matrix, i, j, entry(covariance.matrix, i, j) + amount)
-
-
-@kernel
-def loosen(covariance: Covariance, count: int, tuning: Tuning) -> None:
-    """Make the first `count` weights, the linear ones, quick to adapt to a new body."""
-    for j in range(count):
-        widen(covariance, j, j, tuning.new_body_variance)
 
 
 @kernel

@@ -94,11 +94,3 @@ def reblend(
         losses[k, 0] += tuning.blend_rate * (network_errors[k] ** 2 + 1e-20 - losses[k, 0])
         losses[k, 1] += tuning.blend_rate * (errors[k] ** 2 + 1e-20 - losses[k, 1])
         linear.share[k] = 1.0 / (1.0 + (losses[k, 1] / losses[k, 0]) ** tuning.blend_sharpness)
-
-
-@kernel
-def distrust(linear: LinearFilter, tuning: Tuning) -> None:
-    """Leave predictions to the network, until the filter has shown again that it does well."""
-    for k in range(len(linear.share)):
-        linear.losses[k, 1] = max(linear.losses[k, 1], tuning.distrust * linear.losses[k, 0])
-        linear.share[k] = 0.0

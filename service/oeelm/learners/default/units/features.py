@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oeelm.kernels.compiled import Flags, Floats, Ints, Singles, kernel
-from oeelm.kernels.rng import Generator, below, normal, uniform
+from oeelm.kernels.rng import Generator, normal
 from oeelm.kernels.simd import aligned_zeros
 from oeelm.learners.default.tuning import Tuning
 from oeelm.learners.default.units.whitening import Whitening, new_whitening
@@ -55,14 +55,7 @@ def draw(genome: Singles, present: int, ramps: int, generator: Generator, tuning
     """
     scale, bias = tuning.weight_scale, len(genome) - 1
     for j in range(bias):
-        genome[j] = 0.0
-    sparse = uniform(generator) < tuning.sparse_share
-    for j in range(present):
-        genome[j] = 0.0 if sparse else normal(generator) * scale / math.sqrt(present)
-    if sparse and present:
-        count = 1 + below(generator, min(present, tuning.sparse_inputs))
-        for _ in range(count):
-            genome[below(generator, present)] = normal(generator) * scale / math.sqrt(count)
+        genome[j] = normal(generator) * scale / math.sqrt(present) if j < present else 0.0
     for j in range(bias - ramps, bias):
         genome[j] = normal(generator) * tuning.ramp_scale / math.sqrt(ramps)
     genome[bias] = normal(generator) * scale

@@ -26,7 +26,8 @@ def new_whitening(size: int) -> Whitening:
     shape = size, padded(size)
     inverse = aligned_zeros(shape)
     np.fill_diagonal(inverse, 1.0)
-    return Whitening(inverse, np.zeros(shape), np.zeros(shape), np.zeros(1, np.int64))
+    moments, halfway = (aligned_zeros(shape, np.float64) for _ in range(2))
+    return Whitening(inverse, moments, halfway, np.zeros(1, np.int64))
 
 
 @kernel
@@ -63,10 +64,11 @@ def _advance(whitening: Whitening, tuning: Tuning) -> None:
     scale, matrix[pivot, pivot] = 1.0 / max(matrix[pivot, pivot], tuning.whitening_ridge), 1.0
     for j in range(size):
         matrix[pivot, j] *= scale
+    matrix[pivot, pivot] += 1.0  # which also takes the old entry out of each row's pivot column
     for i in range(size):
         if i != pivot:
-            factor, matrix[i, pivot] = matrix[i, pivot], 0.0
-            add_scaled(matrix[i], -factor, matrix[pivot])
+            add_scaled(matrix[i], -matrix[i, pivot], matrix[pivot])
+    matrix[pivot, pivot] = scale
     whitening.pivot[0] = (pivot + 1) % size
     if pivot == size - 1:
         for i in range(size):
