@@ -47,7 +47,8 @@ def test_a_model_file_opens_whole_and_answers_as_it_did(folder, name, saved_agai
     model, then = opened(folder, name)
     if saved_again:
         model = ForwardModel.from_bytes(model.to_bytes())
-    assert model.spec == ForwardModel(**then["settings"], memory=8192).spec
+    sizes = {"features": 256, "ramps": 0, "lags": 3, "memory": 8192}
+    assert model.spec == ForwardModel(**sizes | then["settings"]).spec
     assert {key: getattr(model.status(), key) for key in then["status"]} == then["status"]
     assert fields(model.events(), then["events"]) == then["events"]
     assert fields(model.bodies(), then["bodies"]) == then["bodies"]

@@ -55,25 +55,32 @@ def move(
 def visit(
     places: Places,
     usual: Usual,
+    x: Floats,
     described: Ints,
-    scales: Floats,
+    known: Floats,
     age: int,
     distances: Floats,
     tuning: Tuning,
 ) -> float:
-    """How familiar this place is for this robot, from 0 to 1."""
-    count = min(places.marked[0], LANDMARKS)
+    """How familiar this place is for this robot, from 0 to 1. `known` is `Packed.inputs`.
+
+    Smoothing hides a wide swing, so it also counts how far `x` lies outside the range learned.
+    """
+    count, scales, outside = min(places.marked[0], LANDMARKS), known[1], 0.0
     if age % _SEARCH_EVERY == 0:
         for i in range(count):
             distances[i] = 0.0
-        for j in range(len(described)):
-            here, scale, landmarks = places.here[j], scales[described[j]], places.landmarks[j]
+        for j, at in enumerate(described):
+            here, scale, landmarks = places.here[j], scales[at], places.landmarks[j]
+            value = bounded(x[at])
+            outside += (max(value - known[3, at], known[2, at] - value, 0.0) * scale) ** 2
             for i in range(count):
                 distances[i] += ((landmarks[i] - here) * scale) ** 2
         # A place is familiar once even the oldest reference has learned it.
         least, learned = _FARTHEST, age - min(tuning.oldest, age // 3)
         for i in range(count):
             least = distances[i] if places.met_at[i] <= learned and distances[i] < least else least
+        least += min(tuning.outside * outside, _FARTHEST)
         places.distance[0] = math.log(least / max(len(described), 1) + tuning.nearness)
     usual.sums[SINGLE, DISTANCE] += places.distance[0]
     excess = places.distance[0] - usual.means[SINGLE, DISTANCE]

@@ -19,20 +19,20 @@ class Tuning(NamedTuple):
     warm_up: int = 300  # of a body: until then the model improves by the moment, and is not tested
     settled: int = 1200  # the age from which a body's errors are known well enough to be judged
     memory: float = 5000.0  # of what is usual: several moves and dwells
-    score_margin: float = 1.17  # an alarm takes this many times the most that a healthy robot gave,
+    score_margin: float = 1.05  # an alarm takes this many times the most that a healthy robot gave,
     gain_margin: float = 1.8  # and more of a cumulative sum, whose tail is longer
     wary: float = 1.5  # an alarm that was slow to come raises that record by this factor,
     deafest: float = 4.0  # up to this many thresholds
     record_fades: float = 0.25  # as this power of the age, so that one bad day deafens no test
     nearly: float = 0.85  # the same for the score test, whose evidence rises while it is held
-    patience: float = 0.22  # a threshold's rise for each e-fold of age past twice `memory`
+    patience: float = 0.5  # a threshold's rise for each e-fold of age past three times `memory`
     stale: float = 3.5  # and for each e-fold by which the reference usually trails the live model
     longest_gap: int = 200  # missing values spoil a sample, but a sensor that is gone must not
 
     # The score test (scores.py)
-    score_alarm: float = 2.75  # in usual sizes of the statistics
+    score_alarm: float = 2.65  # in usual sizes of the statistics
     score_memory: float = 100.0  # no longer, since the reference will soon have learned the change
-    least_spread: float = 0.05  # of a statistic, or a very regular robot would alarm at nothing
+    least_spread: float = 0.08  # of a statistic, or a very regular robot would alarm at nothing
     negligible: float = 0.01  # of a channel's standard deviation: a smaller error is no fault
     learning_weight: float = 1.3
     noise_weight: float = 0.7
@@ -42,6 +42,7 @@ class Tuning(NamedTuple):
     place_memory: float = 20.0  # the state is smoothed, so that vibration is no new place
     nearness: float = 0.02  # a squared distance, for each standardised input, that is none
     familiar: float = 5.0  # times the usual squared distance
+    outside: float = 5.0  # the weight of a squared distance past the range that was learned
     woken: float = 2.0  # a channel whose spread grows by this in one renewal was idle before
     full_motion: float = 0.3  # of the usual motion: samples with less count for less
 

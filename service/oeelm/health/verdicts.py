@@ -58,12 +58,13 @@ class Verdicts:
     def on_lead(self) -> None:
         """A fault returns only with an alarm, or a body and its twin would take turns."""
         roster, tuning = self._roster, self._tuning
-        young = roster.body.age < tuning.settled
+        young, now = roster.body.age < tuning.settled, roster.robot.state.recent.total[0]
         # Wear goes only with an alarm, or as it came: by the estimates of the gains.
         stays = roster.body.standing.worn
         for number, since in [] if stays else self._returning(tuning.return_alarm):
             fault = roster.bodies[number].standing.changed
-            awaited = young or roster.is_named(number) or not fault
+            away = now - roster.bodies[number].watch.state.left_at[0]
+            awaited = (young and away > tuning.probation) or roster.is_named(number) or not fault
             if awaited and (fault or not self._just_named()):
                 return self._return_to(number, since)
         fitting = dict(self._returning(tuning.return_alarm))

@@ -59,11 +59,13 @@ def test(
     residuals.measure(w.residuals, w.usual, y, known, expected, live)
     w.usual.sums[SINGLE, COUNT] += 1
     w.usual.sums[SINGLE, MOTION] += motion
-    trust = novelty.visit(w.places, w.usual, space.states, scales, age, space.distances, tuning)
+    trust = novelty.visit(
+        w.places, w.usual, x, space.states, reference.inputs, age, space.distances, tuning
+    )
     # A reference that ages quickly is wrong in a new way on each motion. And the longer a robot has
     # been healthy, the more chances a test has had to err.
     stale = 1 + tuning.stale * max(w.usual.means[SINGLE, STALENESS], 0.0)
-    caution = 1 + tuning.patience * math.log(1 + age / (2 * tuning.memory))
+    caution = 1 + tuning.patience * math.log(1 + age / (3 * tuning.memory))
 
     sizes, spreads = reference.outputs[1], space.motors[0]
     for m in range(len(spreads)):

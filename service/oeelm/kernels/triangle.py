@@ -32,8 +32,12 @@ def stored_size(size: int) -> int:
 
 def new_triangle(diagonal: Singles) -> Singles:
     p = aligned_zeros((stored_size(len(diagonal)),))
-    p[[place.py_func(i, i) for i in range(len(diagonal))]] = diagonal  # type: ignore[attr-defined]
+    p[diagonal_places(len(diagonal))] = diagonal
     return p
+
+
+def diagonal_places(count: int) -> list[int]:
+    return [place.py_func(i, i) for i in range(count)]  # type: ignore[attr-defined]
 
 
 @inlined

@@ -46,6 +46,14 @@ def test_a_reversed_motor_shows_among_knocks_that_hide_the_rise_in_error(history
     assert model.events()[0].channel == "a0"
 
 
+@pytest.mark.parametrize("seed", [9, 12, 15, 26])
+def test_a_swing_wider_than_any_before_is_no_change(seed):
+    model = new_model(seed=seed)
+    model.learn_many(*swing(3000, 2 * seed))
+    model.learn_many(*swing(3000, 2 * seed + 1))
+    assert model.events() == []
+
+
 def test_without_the_archive_a_return_is_a_new_body():
     model = damaged(archive=False)
     model.learn_many(*rows(HEALTHY, 3000, 3100))

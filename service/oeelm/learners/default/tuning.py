@@ -16,7 +16,7 @@ CHANNELS_ON_TRIAL = 4  # at once, so that even a large robot's all come up withi
 LAG_MATTERS = 0.005  # the utility from which the status counts a lag; luck gives about 0.001
 LARGEST_BATCH = 112  # more rehearsal makes more steps, and not larger ones
 OUTPUTS_A_TURN = 18  # each costs a pass over the covariance, so this bounds a step's time
-CANDIDATES = 32  # on trial at once: an eighth of the default population's work
+CANDIDATES = 32  # on trial at once: a quarter of the default population's work
 HARD_SAMPLES = 8  # badly predicted inputs that children are centred on
 NAMED_BODIES = 8  # at most; each archived body costs a product at every sample
 MOST_FAVOUR = 6.0  # so that a few samples undo a mistake
@@ -164,6 +164,7 @@ class Tuning(NamedTuple):
     # of squared errors: an impact is soon over, and one sample does not count
     surprise_rate: float = 0.06
     surprise: float = 5.0  # times the usual squared error: above it the body may have changed
+    new_body_variance: float = 0.1  # added to the linear weights, where most damage shows
     full_favour: float = 3.0  # for a rival to predict alone: a sample with a twentieth of the error
     favour_slack: float = 0.1  # a sample: a body that is merely as good gets none
     borrowed_until: float = 4096.0  # stored samples of its own: see `bodies/gains.py`

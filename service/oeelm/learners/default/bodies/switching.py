@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from oeelm.kernels.triangle import diagonal_places
 from oeelm.learners.default.bodies import memory
 from oeelm.learners.default.bodies.archive import NONE, Bodies
 from oeelm.learners.default.state import State
@@ -31,6 +32,9 @@ def switch(s: State, slot: int, since: int, drop: bool, motor: int = NONE) -> in
         bodies.origin[slot] = NONE if motor == NONE or slot == left else left
         if motor != NONE:
             bodies.readouts[slot] = bodies.readouts[-1]
+        else:  # its linear weights must be quick to adapt
+            linear = diagonal_places(len(s.inputs.gain) + 1)
+            s.covariance.matrix[linear] += s.tuning.new_body_variance
     bodies.motor[0], bodies.information[0] = motor, 0.0
     bodies.left_at[left] = s.samples[0]
     if spared != NONE:
