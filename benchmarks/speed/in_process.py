@@ -49,13 +49,15 @@ def learn(work: Workload) -> Iterator[Row]:
     blocks += [stopwatch(OneAtATime(work, name).learn, work.samples(), 200) for name in GRIDS]
     with _one_core():
         seconds = interleave(work.sized(20), *blocks)
+        # Without the peers, which would leave a cold cache for one sample in a thousand.
+        unbroken = interleave(work.sized(40), blocks[0])[0]
     ours, plain, *peers = map(typical, seconds)
     what = "Predict and learn one sample, in process"
     for name, theirs in zip(GRIDS, peers, strict=True):
         yield faster(what, ours, name, theirs)
     yield longer(what, ours, "`history=0`", plain)
-    worst = np.percentile(seconds[0], 99.9)
-    yield longer("The 99.9th percentile of `learn`", worst, "Its mean", seconds[0].mean())
+    worst = np.percentile(unbroken, 99.9)
+    yield longer("The 99.9th percentile of `learn`", worst, "Its mean", unbroken.mean())
 
 
 @contextmanager
