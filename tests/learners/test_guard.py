@@ -16,11 +16,11 @@ from benchmarks.accuracy import logs, product, scoring
 
 # A robot's samples, and its errors after one step and after ten: the means of five seeds.
 ERRORS = {
-    "arm2_damage": (8000, 0.00206, 0.00782),
-    "arm6_dwell": (4000, 0.00386, 0.0169),
-    "car_delayed": (4000, 0.137, 0.0776),
-    "quadrotor": (4000, 0.0418, 0.0513),
-    "walker": (4000, 0.254, 0.308),
+    "arm2_damage": (8000, 0.00212, 0.00652),
+    "arm6_dwell": (4000, 0.00324, 0.015),
+    "car_delayed": (4000, 0.13, 0.0628),
+    "quadrotor": (4000, 0.0409, 0.0471),
+    "walker": (4000, 0.261, 0.316),
 }
 # Another processor rounds differently, which acts as another seed would. These allow for that.
 MOST_FOR_ONE, MOST_FOR_ALL = 1.4, 1.12

@@ -19,7 +19,7 @@ _SAME_DT = 1e-3  # relative, so that 0.03333 is 1 / 30
 # For each effort, and for the classic learner, which cannot choose among past steps.
 SIZES: dict[str, dict[str, Any]] = {
     "normal": {"features": 128, "ramps": 32, "lags": 2, "rehearsals": 5, "memory": 4096},
-    "high": {"features": 128, "ramps": 128, "lags": 3, "rehearsals": 111, "memory": 16384},
+    "high": {"features": 128, "ramps": 192, "lags": 3, "rehearsals": 167, "memory": 16384},
 }
 SIZES["classic"] = SIZES["normal"] | {"features": 256, "ramps": 0, "history": 0}
 
