@@ -12,12 +12,12 @@ CHAOTIC = {"state": ["x"], "features": 32}
 
 
 def chaos(steps):
-    """States and (no) actions of a walk by the logistic map: one step is easy, but errors grow."""
+    """States and (no) actions of the logistic map: one step is easy, but errors grow quickly."""
     noise, states = np.random.default_rng(0), [0.3]
     for _ in range(steps):
         exact = 3.9 * states[-1] * (1 - states[-1])
         states.append(np.clip(exact + noise.normal(0, 2e-3), 0.01, 0.99))
-    return np.cumsum(states - np.mean(states))[:, None], np.zeros((steps, 0))
+    return np.array(states)[:, None], np.zeros((steps, 0))
 
 
 class Robot:

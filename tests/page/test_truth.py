@@ -108,18 +108,26 @@ def test_a_classic_learner_does_not_diagnose(tab, server, client, name):
     expect(tab.locator("main")).not_to_contain_text("motor would show")
 
 
-def test_a_chaotic_robot_has_a_short_horizon_and_a_pause_hides_nothing(tab, server, client, name):
-    states, actions = chaos(3300)
+def test_a_chaotic_robot_has_a_short_horizon(tab, server, client, name):
+    states, actions = chaos(3000)
     model = client.model(name, **CHAOTIC)
-    predicted = model.learn_many(states[:3000], actions[:3000], states[1:3001])
+    predicted = model.learn_many(states[:-1], actions, states[1:])
     visit(tab, server, name)
 
     expect(tab.locator(".trust")).to_contain_text(re.compile(r"for \d+ steps.*and no further"))
-    true_error = np.sqrt(np.mean((predicted - states[1:3001])[-800:] ** 2))
+    true_error = np.sqrt(np.mean((predicted - states[1:])[-800:] ** 2))
     shown = panel(tab, "Error by horizon").get_by_role("row", name="x").get_by_role("cell")
     expect(shown.first).to_have_text(re.compile(r"\d"))
     assert 0.5 < float(shown.first.inner_text()) / true_error < 2
     assert float(shown.last.inner_text()) > 10 * true_error
+
+
+def test_a_pause_hides_no_low_skill(tab, server, client, name):
+    steps, actions = chaos(3300)
+    states = np.cumsum(steps - steps.mean(), axis=0)  # a walk, which no mean foretells
+    model = client.model(name, **CHAOTIC)
+    model.learn_many(states[:3000], actions[:3000], states[1:3001])
+    visit(tab, server, name)
 
     press(tab, "Pause learning")
     expect(tab.get_by_role("button", name="Resume learning")).to_be_visible()

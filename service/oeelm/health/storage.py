@@ -81,7 +81,7 @@ def adopt(
     found = {*alarms, *(report.number[~report.named].tolist() if events else ())} - {0}
     intended = [body for body in bodies if body.number not in found]
     roster.bodies = {}
-    for number, samples, left_ago in bodies:
+    for number, samples, _ in bodies:
         mature = samples >= tuning.settled
         standing = Standing(number, known=mature, pinned=mature)
         if number in found:
@@ -91,9 +91,7 @@ def adopt(
                 standing.suspects = (Suspect(alarm.channel, "gain", alarm.gain),)
                 standing.blamed = True
         _add(roster, number, learner if number == current else recall(number), standing)
-        watch = roster.bodies[number].watch.state
-        watch.guessed[0] = not standing.known  # and not just named
-        watch.left_at[0] = -left_ago
+        roster.bodies[number].watch.state.guessed[0] = not standing.known  # and not just named
     sensors = roster.robot.state.sensors
     for name in ("stuck", "repeats", "changes") if arrays else ():
         view = {name: getattr(sensors, name)}

@@ -63,8 +63,9 @@ class Verdicts:
         stays = roster.body.standing.worn
         for number, since in [] if stays else self._returning(tuning.return_alarm):
             fault = roster.bodies[number].standing.changed
-            away = now - roster.bodies[number].watch.state.left_at[0]
-            awaited = (young and away > tuning.probation) or roster.is_named(number) or not fault
+            left_at = roster.bodies[number].watch.state.left_at[0]  # 0 from an older format
+            just_left = left_at > max(now - tuning.probation, 0)
+            awaited = (young and not just_left) or roster.is_named(number) or not fault
             if awaited and (fault or not self._just_named()):
                 return self._return_to(number, since)
         fitting = dict(self._returning(tuning.return_alarm))
