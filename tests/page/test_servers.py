@@ -45,7 +45,9 @@ def test_a_phone_a_token_and_a_restart(tab, tmp_path):
         visit(tab, server, "arm")
         history = chart(tab, HISTORY)
         assert fits_the_screen(tab, "Upload…")
-        evening = [figures(one) for one in history.locator(".strip").all()]
+        strips = history.locator(".strip")
+        expect(strips).to_have_count(4)  # those of health come with a later reply
+        evening = [figures(one) for one in strips.all()]
         assert re.match(r"\d", evening[0]["error"]) and re.match(r"\d", evening[1]["score"])
 
         server.stop()
@@ -57,7 +59,8 @@ def test_a_phone_a_token_and_a_restart(tab, tmp_path):
 
         least_idle = int(time.time() - stopped)
         tab.reload()
-        assert [figures(one) for one in chart(tab, HISTORY).locator(".strip").all()] == evening
+        strips = chart(tab, HISTORY).locator(".strip")
+        wait_until(lambda: [figures(one) for one in strips.all()] == evening)
         idle = re.search(r"Idle (\d+) (s|min)", tab.locator(".tiles").inner_text())
         assert idle[2] == "min" or int(idle[1]) >= least_idle
         expect(panel(tab, "Predicted against measured")).to_contain_text("are not kept")
